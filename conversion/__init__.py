@@ -1,0 +1,1 @@
+"""Readers and writers of each format, and the portable compiler. Nothing here is public."""

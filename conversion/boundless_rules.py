@@ -1,0 +1,116 @@
+"""The sections that both BoundlessBPE formats share, and the checks that they agree."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from operator import add, gt, ne
+from pathlib import Path
+
+from hfbound._errors import HfboundError
+from hfbound.conversion.checks import missing_byte, pattern_fault
+from hfbound.conversion.description import Description
+from hfbound.conversion.lines import Lines, Table, is_number
+
+Operations = list[Sequence[str]]
+Row = Sequence[object]
+
+
+def read_vocabulary(table: Table) -> list[str]:
+    vocab = table.tokens("token")
+    table.refuse(map(ne, table.numbers("id"), range(len(vocab))), "ids must count up from 0")
+    table.refuse_repeats(vocab, "token")
+    if cause := missing_byte(vocab):
+        raise table.lines.error(cause, table.start - 1)
+    return vocab
+
+
+def read_special_tokens(lines: Lines, first_id: int) -> dict[str, int]:
+    rows = lines.take(lines.size("special tokens"), "special tokens")
+    table = Table(lines, lines.at - len(rows), rows, {})
+    ids = [row.lstrip().partition(" ")[0] for row in rows]
+    texts = [row.lstrip().partition(" ")[2] for row in rows]
+    table.refuse((not is_number(id_) for id_ in ids), "expected a special token: <id> <text>")
+    table.refuse((not text for text in texts), "the special token is empty")
+    misplaced = (int(id_) != due for due, id_ in enumerate(ids, first_id))
+    table.refuse(misplaced, f"special ids must count up from {first_id}")
+    table.refuse_repeats(texts, "special token")
+    table.refuse_long(texts)
+    return {text: id_ for id_, text in enumerate(texts, first_id)}
+
+
+def check_patterns(lines: Lines, *patterns: str | None) -> None:
+    for pattern in patterns:
+        if pattern is not None and (cause := pattern_fault(pattern)):
+            raise lines.error(cause)
+
+
+def check_clock(*tables: Table) -> None:
+    """Together the tables use each time from 0 once, and each is in order."""
+    times = [table.numbers("time") for table in tables]
+    for table, column in zip(tables, times, strict=True):
+        table.refuse(map(gt, [0, *column], column), "the times are out of order")
+    for due, time in enumerate(sorted(chain(*times))):
+        if time != due:
+            cause = f"time {time} is used twice" if time < due else f"time {due} is missing"
+            for table, column in zip(tables, times, strict=True):
+                table.refuse((t == time for t in column), cause)
+
+
+def refuse_superword_deletions(table: Table) -> None:
+    table.refuse(table.rows, "superwords cannot be deleted")
+
+
+def read_rules(
+    vocab: list[str], merges: Table, deletions: Table, supermerges: Table | None
+) -> tuple[Operations, Operations]:
+    """Word operations in clock order, and supermerges. Whatever they make can be given ids."""
+    lefts, rights = merges.tokens("left"), merges.tokens("right")
+    made = list(map(add, lefts, rights))
+    deleted = deletions.tokens("token")
+    deletions.refuse(_not_in(set(made) if deleted else set(), deleted), "no merge makes the token")
+    known = {*vocab, *deleted}
+    merges.refuse(_not_in(known, lefts), "the left token is unknown")
+    merges.refuse(_not_in(known, rights), "the right token is unknown")
+    merges.refuse(_not_in(known, made), "the result is neither in the vocabulary nor deleted")
+
+    operations: Operations = list(zip(lefts, rights, strict=True))
+    if deleted:
+        times = merges.numbers("time") + deletions.numbers("time")
+        operations += [(token,) for token in deleted]
+        operations = [operations[i] for i in sorted(range(len(times)), key=times.__getitem__)]
+    if supermerges is None:
+        return operations, []
+    lefts, rights = supermerges.tokens("left"), supermerges.tokens("right")
+    made = list(map(add, lefts, rights))
+    supermerges.refuse(_not_in(known, made), "the result is not in the vocabulary")
+    return operations, list(zip(lefts, rights, strict=True))
+
+
+def _not_in(known: set[str], tokens: list[str]) -> Iterable[bool]:
+    return () if known.issuperset(tokens) else (token not in known for token in tokens)
+
+
+def counted(rows: Iterable[Row]) -> list[str]:
+    """A section's lines: the number of rows, then the rows."""
+    lines = [" ".join(map(str, row)) for row in rows]
+    return [str(len(lines)), *lines]
+
+
+def timed(operations: Iterable[Sequence[str]], times: Iterable[int]) -> tuple[list[Row], list[Row]]:
+    """The rows of the merges, and those of the deletions."""
+    rows: list[Row] = [(time, *tokens) for time, tokens in zip(times, operations, strict=True)]
+    return [row for row in rows if len(row) == 3], [row for row in rows if len(row) == 2]
+
+
+def write_special_tokens(description: Description, path: Path) -> list[str]:
+    """The format knows one kind of extra token, so tokens added since are written as special."""
+    tokens = description.special_tokens | description.added_tokens
+    rows = sorted((id_, text) for text, id_ in tokens.items())
+    for due, (id_, text) in enumerate(rows, len(description.model.vocab)):
+        if id_ != due:
+            raise HfboundError(
+                f"{path}: the format numbers special tokens after the vocabulary, "
+                f"but {text!r} has id {id_}, not {due}"
+            )
+        if "\n" in text or "\r" in text:
+            raise HfboundError(f"{path}: the format cannot hold the line break in {text!r}")
+    return counted(rows)

@@ -1,0 +1,33 @@
+"""GPT-2's byte alphabet: one printable character for each byte, so that a space is `Ġ`."""
+
+import codecs
+
+_PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+_OTHERS = [byte for byte in range(256) if byte not in _PRINTABLE]
+
+ALPHABET = "".join(chr(b if b in _PRINTABLE else 256 + _OTHERS.index(b)) for b in range(256))
+"""The character of each byte value."""
+
+UTF8_BYTES = bytes([*range(192), *range(194, 245)])
+"""The 243 bytes that UTF-8 can hold."""
+
+_ENCODING = codecs.charmap_build(ALPHABET)
+
+
+def spell(data: bytes) -> str:
+    """b" the" -> "Ġthe"."""
+    return codecs.charmap_decode(data, "strict", ALPHABET)[0]  # type: ignore[arg-type]
+
+
+def unspell(token: str) -> bytes:
+    """ "Ġthe" -> b" the". Raises UnicodeEncodeError for a character outside the alphabet."""
+    return codecs.charmap_encode(token, "strict", _ENCODING)[0]
+
+
+def is_spelled(token: str) -> bool:
+    """Whether every character is in the alphabet."""
+    try:
+        unspell(token)
+    except UnicodeEncodeError:
+        return False
+    return True
