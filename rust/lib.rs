@@ -1,0 +1,22 @@
+//! Tokenizers whose tokens span words, as components of the [`tokenizers`] pipeline.
+//!
+//! [`Splitter`] is a `PreTokenizer` and [`Model`] a `Model`. [`Tokenizer`] reads the
+//! `tokenizer.json` that `hfbound convert --target native` writes, and gives the pipeline's
+//! results by a much faster path. See `examples/pipeline.rs`.
+
+mod alphabet;
+mod error;
+mod model;
+mod parallel;
+mod pipeline;
+#[cfg(feature = "python")]
+mod python;
+mod split;
+pub mod train;
+
+pub use error::{Error, Result, Stop};
+pub use model::{Engine, Words, Worker};
+pub use pipeline::{
+    Decoding, Encoder, Encoding, Input, Located, Model, Pipeline, Sequence, Tokenizer,
+};
+pub use split::{Dialect, SplitOptions, Splitter, patterns};

@@ -1,0 +1,123 @@
+//! Each id's bytes, and each token's id.
+
+use std::hash::BuildHasher;
+use std::sync::OnceLock;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use super::{MAX_IDS, NONE, Spelled};
+use crate::alphabet::byte_of;
+use crate::error::{Result, fail};
+
+const MAX_TOKEN_BYTES: usize = 65_535;
+/// Zeros after the last token, so that any short token can be copied as one block.
+const BLOCK: usize = 16;
+
+pub struct Vocab {
+    bytes: Vec<u8>,
+    bounds: Vec<u32>,
+    byte_ids: [u32; 256],
+    hasher: DefaultHashBuilder,
+    /// Made on first use, since most encoding never needs it.
+    index: OnceLock<HashTable<u32>>,
+}
+
+impl Vocab {
+    pub fn new(tokens: &[Spelled]) -> Result<Self> {
+        let size: usize = tokens.iter().map(|token| token.len()).sum();
+        if tokens.len() > MAX_IDS || size > 1 << 30 {
+            fail!("{} tokens of {size} bytes are over the limit", tokens.len());
+        }
+        let (mut bytes, mut bounds) = (Vec::with_capacity(size + BLOCK), vec![0]);
+        let mut byte_ids = [NONE; 256];
+        for (id, token) in (0..).zip(tokens) {
+            let start = bytes.len();
+            for letter in token.chars() {
+                let Some(byte) = byte_of(letter) else {
+                    fail!("token {id} is not in the byte alphabet");
+                };
+                bytes.push(byte);
+            }
+            match bytes[start..] {
+                [byte] => byte_ids[usize::from(byte)] = id,
+                ref token if token.len() > MAX_TOKEN_BYTES => {
+                    fail!("token {id} is over the limit of {MAX_TOKEN_BYTES} bytes")
+                }
+                _ => {}
+            }
+            bounds.push(bytes.len() as u32);
+        }
+        bytes.extend([0; BLOCK]);
+        let vocab =
+            Self { bytes, bounds, byte_ids, hasher: Default::default(), index: OnceLock::new() };
+        (0..192).chain(194..245).try_for_each(|byte| vocab.byte_id(byte).map(drop))?;
+        Ok(vocab)
+    }
+
+    pub fn len(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    #[inline]
+    fn place(&self, id: u32) -> (usize, usize) {
+        match self.bounds.get(id as usize..) {
+            Some(&[start, end, ..]) => (start as usize, (end - start) as usize),
+            _ => (0, 0),
+        }
+    }
+
+    /// Empty for an id that has no bytes.
+    #[inline]
+    pub fn bytes(&self, id: u32) -> &[u8] {
+        let (start, len) = self.place(id);
+        &self.bytes[start..][..len]
+    }
+
+    /// Append a token's bytes, and tell whether it has any.
+    #[inline]
+    pub fn append(&self, id: u32, out: &mut Vec<u8>) -> bool {
+        let (start, len) = self.place(id);
+        if len <= BLOCK {
+            out.extend_from_slice(&self.bytes[start..][..BLOCK]);
+            out.truncate(out.len() - BLOCK + len);
+        } else {
+            out.extend_from_slice(&self.bytes[start..][..len]);
+        }
+        len > 0
+    }
+
+    #[inline]
+    pub fn byte_id(&self, byte: u8) -> Result<u32> {
+        match self.byte_ids[usize::from(byte)] {
+            NONE => fail!("the vocabulary has no token for the byte 0x{byte:02X}"),
+            id => Ok(id),
+        }
+    }
+
+    /// Append one id for each byte.
+    #[inline]
+    pub fn append_byte_ids(&self, bytes: &[u8], out: &mut Vec<u32>) -> Result<()> {
+        out.reserve(bytes.len());
+        bytes.iter().try_for_each(|&byte| self.byte_id(byte).map(|id| out.push(id)))
+    }
+
+    /// Tokens with their ids, the last id first.
+    pub fn tokens(&self) -> impl Iterator<Item = (&[u8], u32)> {
+        let all = (0..self.len() as u32).rev().map(|id| (self.bytes(id), id));
+        all.filter(|(token, _)| !token.is_empty())
+    }
+
+    /// The last id with these bytes.
+    pub fn id(&self, bytes: &[u8]) -> Option<u32> {
+        let hash = |bytes: &[u8]| self.hasher.hash_one(bytes);
+        let index = self.index.get_or_init(|| {
+            let mut index = HashTable::with_capacity(self.len());
+            for (token, id) in self.tokens() {
+                let is_same = |&other: &u32| self.bytes(other) == token;
+                index.entry(hash(token), is_same, |&id| hash(self.bytes(id))).or_insert(id);
+            }
+            index
+        });
+        index.find(hash(bytes), |&id| self.bytes(id) == bytes).copied()
+    }
+}

@@ -1,0 +1,62 @@
+//! From ids to bytes. This goes by id, since a token's name need not spell its bytes.
+
+use tokenizers::DecoderWrapper;
+
+use super::Tokenizer;
+use crate::error::{Result, fail};
+
+/// Choices in decoding.
+#[derive(Clone, Copy, Default)]
+pub struct Decoding {
+    /// Leave out special tokens.
+    pub skip_special: bool,
+    /// Leave out unknown ids, which padded embeddings can produce, instead of failing.
+    pub skip_unknown: bool,
+    /// Stop at a template's first empty slot, so that more ids can only extend the result.
+    pub settled_only: bool,
+}
+
+impl Tokenizer {
+    /// The exact bytes of `ids`.
+    pub fn decode_bytes(&self, ids: &[u32], options: Decoding) -> Result<Vec<u8>> {
+        let engine = self.model().engine();
+        let (mut out, mut text_start) = (Vec::with_capacity(6 * ids.len() + 16), 0);
+        for &id in engine.expand(ids, options.settled_only).iter() {
+            if let Some(token) = self.added.get(id) {
+                engine.strip_dummy_space(&mut out, text_start);
+                if !(options.skip_special && token.special) {
+                    out.extend(token.content.bytes());
+                }
+                text_start = out.len();
+            } else if !engine.vocab().append(id, &mut out) && !options.skip_unknown {
+                fail!("no token has the id {id}");
+            }
+        }
+        engine.strip_dummy_space(&mut out, text_start);
+        Ok(out)
+    }
+
+    /// The text of `ids`, with U+FFFD for bytes that are not UTF-8.
+    pub fn decode(&self, ids: &[u32], options: Decoding) -> Result<String> {
+        if !matches!(self.pipeline.get_decoder(), Some(DecoderWrapper::ByteLevel(_))) {
+            let ids = self.model().engine().expand(ids, options.settled_only);
+            return Ok(self.pipeline.decode(&ids, options.skip_special)?);
+        }
+        let text = String::from_utf8(self.decode_bytes(ids, options)?);
+        Ok(text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    }
+
+    /// One token's bytes; for a template, those of its fixed parts. Empty for an unknown id.
+    pub fn token_bytes(&self, id: u32) -> Vec<u8> {
+        let engine = self.model().engine();
+        match self.added.get(id) {
+            Some(token) => token.content.clone().into(),
+            None => engine
+                .expand(&[id], false)
+                .iter()
+                .flat_map(|&id| engine.vocab().bytes(id))
+                .copied()
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The direct path: text goes straight to the engine, unless it needs what only the pipeline has.
+
+use std::ops::Range;
+
+use tokenizers::{Model as _, OffsetType, PreTokenizer};
+
+use super::Tokenizer;
+use super::added::Segment;
+use crate::error::{Result, Stop, fail};
+use crate::model::{Words, Worker};
+use crate::parallel;
+
+/// Ids, and where in the text they are.
+#[derive(Default, Debug, PartialEq, Eq)]
+pub struct Located {
+    /// The ids.
+    pub ids: Vec<u32>,
+    /// The bytes that each stands for.
+    pub spans: Vec<Range<usize>>,
+    /// The number of the word in which each starts. An added token counts as a word.
+    pub words: Vec<u32>,
+}
+
+/// Encodes on one thread, with no post-processing, truncation or padding.
+pub struct Encoder<'a> {
+    tokenizer: &'a Tokenizer,
+    worker: Worker<'a>,
+    special_as_text: bool,
+}
+
+impl Tokenizer {
+    /// An encoder. With `special_as_text` its ids are the "ordinary" ones.
+    pub fn encoder(&self, special_as_text: bool, stop: &Stop) -> Encoder<'_> {
+        Encoder { tokenizer: self, worker: self.model().engine().worker(stop), special_as_text }
+    }
+
+    /// The ids of `text`, in which special tokens are plain text.
+    pub fn encode_ordinary(&self, text: &str) -> Result<Vec<u32>> {
+        let mut ids = Vec::new();
+        self.encoder(true, &Stop::default()).append_ids(text.as_bytes(), &mut ids)?;
+        Ok(ids)
+    }
+
+    /// The ordinary ids of all `texts` in a row, and the `texts.len() + 1` bounds between them.
+    pub fn encode_arrays<T: AsRef<[u8]> + Sync>(
+        &self,
+        texts: &[T],
+        threads: usize,
+        stop: &Stop,
+    ) -> Result<(Vec<u32>, Vec<i64>)> {
+        let size = |text: &T| text.as_ref().len();
+        let encode = |encoder: &mut Encoder, texts: &&[T]| {
+            let mut ids = Vec::with_capacity(texts.iter().map(size).sum::<usize>() / 3);
+            let mut bounds = vec![0];
+            for text in *texts {
+                encoder.append_ids(text.as_ref(), &mut ids)?;
+                bounds.push(ids.len() as i64);
+            }
+            Ok((ids, bounds))
+        };
+        let groups = if threads > 1 { parallel::groups(texts, size) } else { vec![texts] };
+        let mut parts = parallel::map(&groups, threads, || self.encoder(true, stop), encode)?;
+        if parts.len() == 1 {
+            return Ok(parts.remove(0));
+        }
+        let mut ids = Vec::with_capacity(parts.iter().map(|(ids, _)| ids.len()).sum());
+        let mut bounds = vec![0];
+        for (part, ends) in parts {
+            bounds.extend(ends[1..].iter().map(|end| end + ids.len() as i64));
+            ids.extend(part);
+        }
+        Ok((ids, bounds))
+    }
+
+    pub(crate) fn words(&self) -> Words<'_> {
+        self.pipeline.get_pre_tokenizer().map_or(Words::Whole, Words::Split)
+    }
+
+    /// `None` if only the pipeline can encode this text.
+    pub(super) fn segments(&self, text: &[u8], special_as_text: bool) -> Option<Vec<Segment>> {
+        self.pipeline
+            .get_normalizer()
+            .is_none()
+            .then(|| self.added.segments(text, special_as_text))?
+    }
+}
+
+impl Encoder<'_> {
+    /// Append the ids of `text`, which need not be UTF-8 if the vocabulary has its bytes.
+    pub fn append_ids(&mut self, text: &[u8], out: &mut Vec<u32>) -> Result<()> {
+        let Some(segments) = self.tokenizer.segments(text, self.special_as_text) else {
+            out.extend(self.through_pipeline(text)?.ids);
+            return Ok(());
+        };
+        for (range, added) in segments {
+            match added {
+                Some(id) => out.push(id),
+                None => self.worker.encode(&text[range], self.tokenizer.words(), out)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// The ids of `text` with their places.
+    pub fn locate(&mut self, text: &[u8]) -> Result<Located> {
+        let Some(segments) = self.tokenizer.segments(text, self.special_as_text) else {
+            return self.through_pipeline(text);
+        };
+        let (mut found, mut words_before) = (Located::default(), 0);
+        for (range, added) in segments {
+            let (text, first) = (&text[range.clone()], found.ids.len());
+            let mut bounds = vec![0];
+            match self.tokenizer.pipeline.get_pre_tokenizer() {
+                Some(splitter) if added.is_none() => bounds.extend(splitter.word_ends(text)?),
+                _ => bounds.push(text.len()),
+            }
+            let spans = if let Some(id) = added {
+                found.ids.push(id);
+                std::iter::once(0..text.len()).collect()
+            } else {
+                self.worker.encode(text, Words::Bounds(&bounds), &mut found.ids)?;
+                self.tokenizer.model().engine().spans(text, &found.ids[first..])
+            };
+            let (later_starts, mut word) = (&bounds[1..bounds.len() - 1], 0);
+            for span in spans {
+                word += later_starts[word..].iter().take_while(|&&at| at <= span.start).count();
+                found.words.push((words_before + word) as u32);
+                found.spans.push(range.start + span.start..range.start + span.end);
+            }
+            words_before += bounds.len() - 1;
+        }
+        Ok(found)
+    }
+
+    /// The pipeline's steps up to post-processing.
+    fn through_pipeline(&self, text: &[u8]) -> Result<Located> {
+        let Ok(text) = str::from_utf8(text) else {
+            fail!("a tokenizer with a normalizer or added-token flags needs valid UTF-8");
+        };
+        let pipeline = &self.tokenizer.pipeline;
+        let mut added = pipeline.get_added_vocabulary().clone();
+        added.set_encode_special_tokens(self.special_as_text);
+        let mut pieces = added.extract_and_normalize(pipeline.get_normalizer(), text);
+        if let Some(splitter) = pipeline.get_pre_tokenizer() {
+            splitter.pre_tokenize(&mut pieces)?;
+        }
+        pipeline.get_model().tokenize_in_pretokenized(&mut pieces, None)?;
+        let encoding = pieces.into_encoding(None, 0, OffsetType::Byte)?;
+        Ok(Located {
+            ids: encoding.get_ids().to_vec(),
+            spans: encoding.get_offsets().iter().map(|&(start, end)| start..end).collect(),
+            words: encoding.get_word_ids().iter().flatten().copied().collect(),
+        })
+    }
+}

@@ -1,0 +1,97 @@
+//! The native `tokenizer.json`.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tokenizers::{
+    AddedToken, DecoderWrapper, NormalizerWrapper, PaddingParams, PostProcessorWrapper,
+    TruncationParams,
+};
+
+use super::{Added, Model, Pipeline, Tokenizer};
+use crate::error::{Error, Result, fail};
+use crate::split::Splitter;
+
+/// The stock parser refuses this version, so a native file never loads as something else.
+const VERSION: &str = "hfbound-1";
+
+#[derive(Serialize, Deserialize)]
+struct File<'a> {
+    version: String,
+    truncation: Option<TruncationParams>,
+    padding: Option<PaddingParams>,
+    added_tokens: Vec<Entry>,
+    normalizer: Option<NormalizerWrapper>,
+    // Without this, a file that lacks the key would read as one that does not split.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pre_tokenizer: Option<Splitter>,
+    post_processor: Option<PostProcessorWrapper>,
+    decoder: Option<DecoderWrapper>,
+    #[serde(borrow)]
+    model: &'a RawValue,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    id: u32,
+    #[serde(flatten)]
+    token: AddedToken,
+}
+
+impl Tokenizer {
+    /// Read a native `tokenizer.json`.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let json = std::fs::read_to_string(&path).map_err(Error::new);
+        json.and_then(|json| Self::from_json(&json))
+            .map_err(|error| Error::new(format_args!("{}: {error}", path.as_ref().display())))
+    }
+
+    /// Read the content of a native `tokenizer.json`. Added tokens keep the ids that it gives.
+    pub fn from_json(json: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: String,
+        }
+        let json = json.trim_start_matches('\u{FEFF}');
+        let file: File = match serde_json::from_str::<File>(json) {
+            Ok(file) if file.version == VERSION => file,
+            failed => match (serde_json::from_str::<Header>(json)?.version, failed) {
+                (version, Err(error)) if version == VERSION => return Err(error.into()),
+                (version, _) => {
+                    fail!("this release reads {VERSION}, not {version:?}; upgrade hfbound")
+                }
+            },
+        };
+        let pipeline = Pipeline::new(Model::try_from(file.model.to_owned())?);
+        let mut tokenizer = Self { pipeline, added: Added::default(), frame: None };
+        tokenizer.set_normalizer(file.normalizer)?;
+        tokenizer.set_splitter(file.pre_tokenizer);
+        tokenizer.set_decoder(file.decoder);
+        tokenizer.set_padding(file.padding);
+        tokenizer.set_truncation(file.truncation)?;
+        tokenizer.set_post_processor(file.post_processor);
+        tokenizer.add_tokens_at(file.added_tokens.into_iter().map(|e| (Some(e.id), e.token)))?;
+        Ok(tokenizer)
+    }
+
+    /// The content of a native `tokenizer.json`; always the same for the same tokenizer.
+    pub fn to_json(&self, pretty: bool) -> Result<String> {
+        let pipeline = &self.pipeline;
+        let tokens = pipeline.get_added_tokens_decoder().into_iter();
+        let mut added_tokens: Vec<_> = tokens.map(|(id, token)| Entry { id, token }).collect();
+        added_tokens.sort_unstable_by_key(|entry| entry.id);
+        let file = File {
+            version: VERSION.into(),
+            truncation: pipeline.get_truncation().cloned(),
+            padding: pipeline.get_padding().cloned(),
+            added_tokens,
+            normalizer: pipeline.get_normalizer().cloned(),
+            pre_tokenizer: pipeline.get_pre_tokenizer().cloned(),
+            post_processor: pipeline.get_post_processor().cloned(),
+            decoder: pipeline.get_decoder().cloned(),
+            model: self.model().engine().json(),
+        };
+        Ok(if pretty { serde_json::to_string_pretty(&file) } else { serde_json::to_string(&file) }?)
+    }
+}

@@ -1,0 +1,110 @@
+//! A whole tokenizer: the `tokenizers` pipeline, with a direct path to the engine beside it.
+
+mod added;
+mod components;
+mod decode;
+mod direct;
+mod encoding;
+mod file;
+
+use tokenizers::{
+    AddedToken, DecoderWrapper, NormalizerWrapper, PaddingParams, PostProcessorWrapper,
+    TokenizerImpl, TruncationParams,
+};
+
+use self::added::Added;
+pub use self::components::Model;
+pub use self::decode::Decoding;
+pub use self::direct::{Encoder, Located};
+use self::encoding::Frame;
+pub use self::encoding::{Encoding, Input, Sequence};
+use crate::error::{Result, fail};
+use crate::model::MAX_IDS;
+use crate::split::Splitter;
+
+/// The `tokenizers` crate's pipeline, with hfbound's model and pre-tokenizer.
+pub type Pipeline =
+    TokenizerImpl<Model, NormalizerWrapper, Splitter, PostProcessorWrapper, DecoderWrapper>;
+
+/// A [`Pipeline`], and what is needed to give its results without running it. Cloning is cheap.
+#[derive(Clone)]
+pub struct Tokenizer {
+    pipeline: Pipeline,
+    added: Added,
+    frame: Option<Frame>,
+}
+
+impl Tokenizer {
+    /// The pipeline itself, which is the plain twin of everything here.
+    pub fn pipeline(&self) -> &Pipeline {
+        &self.pipeline
+    }
+
+    /// The model.
+    pub fn model(&self) -> &Model {
+        self.pipeline.get_model()
+    }
+
+    /// Add tokens after the last id, and tell how many were new or changed. A token of plain
+    /// ASCII that the model already has keeps its id.
+    pub fn add_tokens(&mut self, tokens: Vec<AddedToken>) -> Result<usize> {
+        self.add_tokens_at(tokens.into_iter().map(|token| (None, token)))
+    }
+
+    fn add_tokens_at(
+        &mut self,
+        tokens: impl Iterator<Item = (Option<u32>, AddedToken)>,
+    ) -> Result<usize> {
+        let (mut model, mut accepted) = (self.model().clone(), Vec::new());
+        for (id, mut token) in tokens.filter(|(_, token)| !token.content.is_empty()) {
+            let id = id.unwrap_or_else(|| model.id_for_added(&token.content));
+            if id as usize >= MAX_IDS || !model.name(id, &token.content) {
+                fail!("the id {id} of the added token {:?} is in use or too large", token.content);
+            }
+            // The pipeline never forgets that a token was special, though its flag would.
+            token.special |= self.added.get(id).is_some_and(|old| old.special);
+            accepted.push(token);
+        }
+        let count = self.pipeline.with_model(model).add_tokens(accepted)?;
+        self.added = Added::new(self.pipeline.get_added_tokens_decoder())?;
+        Ok(count)
+    }
+
+    /// Change or remove the normalizer.
+    pub fn set_normalizer(&mut self, normalizer: Option<NormalizerWrapper>) -> Result<()> {
+        self.pipeline.with_normalizer(normalizer)?;
+        Ok(())
+    }
+
+    /// Change or remove the pre-tokenizer.
+    pub fn set_splitter(&mut self, splitter: Option<Splitter>) {
+        self.pipeline.with_pre_tokenizer(splitter);
+    }
+
+    /// Change or remove the post-processor.
+    pub fn set_post_processor(&mut self, processor: Option<PostProcessorWrapper>) {
+        self.frame = Frame::of(processor.as_ref());
+        self.pipeline.with_post_processor(processor);
+    }
+
+    /// Change or remove the decoder.
+    pub fn set_decoder(&mut self, decoder: Option<DecoderWrapper>) {
+        self.pipeline.with_decoder(decoder);
+    }
+
+    /// Turn truncation on or off.
+    pub fn set_truncation(&mut self, truncation: Option<TruncationParams>) -> Result<()> {
+        self.pipeline.with_truncation(truncation)?;
+        Ok(())
+    }
+
+    /// Turn padding on or off.
+    pub fn set_padding(&mut self, padding: Option<PaddingParams>) {
+        self.pipeline.with_padding(padding);
+    }
+
+    /// Whether [`Tokenizer::encode_batch`] treats special tokens as plain text.
+    pub fn set_encode_special_tokens(&mut self, as_text: bool) {
+        self.pipeline.set_encode_special_tokens(as_text);
+    }
+}

@@ -1,0 +1,93 @@
+//! The private extension module `hfbound._native`. It only converts values, and guards each call.
+
+mod encoding;
+mod splitter;
+mod tokenizer;
+mod values;
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use pyo3::prelude::*;
+
+use crate::error::{Error, Result, Stop};
+
+pyo3::import_exception!(hfbound._errors, HfboundError);
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        HfboundError::new_err(error.to_string())
+    }
+}
+
+thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+
+/// Run `work`, and turn a panic into an error. The `tokenizers` crate has some for bad settings.
+fn guard<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outer = IS_GUARDED.replace(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(work));
+    IS_GUARDED.set(outer);
+    result.unwrap_or_else(|cause| {
+        let message = cause.downcast_ref::<String>().map(String::as_str);
+        Err(Error::new(message.or(cause.downcast_ref().copied()).unwrap_or("an internal error")))
+    })
+}
+
+/// Run `work` on about `bytes` of input, giving up the GIL and watching for Ctrl-C where its
+/// size makes that worth the cost.
+fn run<T: Send>(
+    py: Python,
+    bytes: usize,
+    work: impl FnOnce(&Stop) -> Result<T> + Send,
+) -> PyResult<T> {
+    match bytes {
+        ..2048 => Ok(guard(|| work(&Stop::default()))?),
+        2048..4_000_000 => Ok(py.detach(|| guard(|| work(&Stop::default())))?),
+        _ => watch(py, work, |_| Ok(())),
+    }
+}
+
+/// Run long `work` on another thread, since only this one hears signals. `tick` is called with
+/// the GIL a few times a second, to show progress; an exception from it or a signal stops the work.
+fn watch<T: Send>(
+    py: Python,
+    work: impl FnOnce(&Stop) -> Result<T> + Send,
+    mut tick: impl FnMut(Python) -> PyResult<()> + Send,
+) -> PyResult<T> {
+    let stop = &Stop::raisable();
+    py.detach(|| {
+        thread::scope(|scope| {
+            let (sender, receiver) = mpsc::channel();
+            thread::Builder::new()
+                .spawn_scoped(scope, move || drop(sender.send(guard(|| work(stop)))))?;
+            loop {
+                match receiver.recv_timeout(Duration::from_millis(100)) {
+                    Ok(result) => return Ok(result?),
+                    Err(RecvTimeoutError::Disconnected) => Err(Error::new("the work was lost"))?,
+                    Err(RecvTimeoutError::Timeout) => {
+                        Python::attach(|py| py.check_signals().and_then(|()| tick(py)))
+                            .inspect_err(|_| stop.raise())?;
+                    }
+                }
+            }
+        })
+    })
+}
+
+#[pymodule]
+fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    // The crate's own thread pool would not survive a fork. Both settings reach this library only.
+    tokenizers::utils::parallelism::set_parallelism(false);
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        if !IS_GUARDED.get() {
+            report(info);
+        }
+    }));
+    module.add_class::<encoding::Encoding>()?;
+    module.add_class::<splitter::Splitter>()?;
+    module.add_class::<tokenizer::Core>()
+}

@@ -1,0 +1,268 @@
+//! The object behind `hfbound.Tokenizer`. Settings cross as JSON, as the stock library saves them.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::{PyBytes, PyDict, PyList, PyString};
+use serde_json::{from_str, to_string};
+use tokenizers::{Model as _, PostProcessor};
+
+use super::encoding::Encoding;
+use super::values::{self, Data};
+use super::{guard, run};
+use crate::error::{Result, fail};
+use crate::{Decoding, Input, Sequence, Tokenizer, parallel};
+
+type Array<'py, T> = Bound<'py, PyArray1<T>>;
+
+/// Work takes a snapshot and a change replaces it, so neither waits for the other.
+#[pyclass(frozen, module = "hfbound._native")]
+pub struct Core(Mutex<Arc<Tokenizer>>);
+
+impl Core {
+    pub fn snapshot(&self) -> Arc<Tokenizer> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut Tokenizer) -> Result<T>) -> PyResult<T> {
+        let mut current = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut changed = Tokenizer::clone(&current);
+        let result = guard(|| change(&mut changed))?;
+        *current = Arc::new(changed);
+        Ok(result)
+    }
+
+    fn ids(&self, py: Python, text: &[u8], special_as_text: bool) -> PyResult<Vec<u32>> {
+        let tokenizer = self.snapshot();
+        run(py, effort(&tokenizer, text.len()), |stop| {
+            let mut ids = Vec::with_capacity(text.len() / 3 + 8);
+            tokenizer.encoder(special_as_text, stop).append_ids(text, &mut ids)?;
+            Ok(ids)
+        })
+    }
+}
+
+/// The size of input that takes as long on the fast path. A general pattern can be very slow.
+pub fn effort(tokenizer: &Tokenizer, bytes: usize) -> usize {
+    let is_linear = tokenizer.pipeline().get_pre_tokenizer().is_none_or(|s| s.is_linear());
+    if is_linear { bytes } else { bytes.saturating_mul(256) }
+}
+
+fn sequence(value: &Bound<PyAny>, is_pretokenized: bool) -> PyResult<Sequence<PyBackedStr>> {
+    if !is_pretokenized {
+        return values::text(value).map(Sequence::Text);
+    }
+    if value.is_instance_of::<PyString>() {
+        return Err(PyTypeError::new_err("pretokenized input is a list of str, not a str"));
+    }
+    value.try_iter()?.map(|word| values::text(&word?)).collect::<PyResult<_>>().map(Sequence::Words)
+}
+
+fn input(value: &Bound<PyAny>, is_pretokenized: bool) -> PyResult<Input<PyBackedStr>> {
+    sequence(value, is_pretokenized).map(|only| Input(only, None)).or_else(|error| {
+        let is_text = value.is_instance_of::<PyString>();
+        match value
+            .extract::<[Bound<PyAny>; 2]>()
+            .map(|pair| pair.map(|s| sequence(&s, is_pretokenized)))
+        {
+            Ok([first, second]) if !is_text => Ok(Input(first?, Some(second?))),
+            _ => Err(error),
+        }
+    })
+}
+
+#[pymethods]
+impl Core {
+    #[new]
+    fn new(py: Python, json: &Bound<PyAny>) -> PyResult<Self> {
+        let json = values::text(json)?;
+        let tokenizer = py.detach(|| guard(|| Tokenizer::from_json(&json)))?;
+        Ok(Self(Mutex::new(Arc::new(tokenizer))))
+    }
+
+    fn copy(&self) -> Self {
+        Self(Mutex::new(self.snapshot()))
+    }
+
+    fn to_json(&self, pretty: bool) -> PyResult<String> {
+        Ok(guard(|| self.snapshot().to_json(pretty))?)
+    }
+
+    fn setting(&self, name: &str) -> PyResult<String> {
+        let tokenizer = self.snapshot();
+        let pipeline = tokenizer.pipeline();
+        Ok(guard(|| {
+            Ok(match name {
+                "normalizer" => to_string(&pipeline.get_normalizer()),
+                "pre_tokenizer" => to_string(&pipeline.get_pre_tokenizer()),
+                "post_processor" => to_string(&pipeline.get_post_processor()),
+                "decoder" => to_string(&pipeline.get_decoder()),
+                "truncation" => to_string(&pipeline.get_truncation()),
+                "padding" => to_string(&pipeline.get_padding()),
+                "added_tokens" => to_string(pipeline.get_added_vocabulary()),
+                "encode_special_tokens" => to_string(&pipeline.get_encode_special_tokens()),
+                _ => fail!("there is no setting {name:?}"),
+            }?)
+        })?)
+    }
+
+    fn set(&self, name: &str, json: &str) -> PyResult<()> {
+        self.change(|tokenizer| {
+            match name {
+                "normalizer" => tokenizer.set_normalizer(from_str(json)?)?,
+                "pre_tokenizer" => tokenizer.set_splitter(from_str(json)?),
+                "post_processor" => tokenizer.set_post_processor(from_str(json)?),
+                "decoder" => tokenizer.set_decoder(from_str(json)?),
+                "truncation" => tokenizer.set_truncation(from_str(json)?)?,
+                "padding" => tokenizer.set_padding(from_str(json)?),
+                "encode_special_tokens" => tokenizer.set_encode_special_tokens(from_str(json)?),
+                _ => fail!("there is no setting {name:?}"),
+            }
+            Ok(())
+        })
+    }
+
+    fn add_tokens(&self, json: &str) -> PyResult<usize> {
+        self.change(|tokenizer| tokenizer.add_tokens(from_str(json)?))
+    }
+
+    fn vocab_size(&self, with_added_tokens: bool) -> usize {
+        let tokenizer = self.snapshot();
+        let model = tokenizer.model();
+        if with_added_tokens { model.end() as usize } else { model.get_vocab_size() }
+    }
+
+    fn vocab<'py>(&self, py: Python<'py>, with_added_tokens: bool) -> PyResult<Bound<'py, PyDict>> {
+        let (tokenizer, vocab) = (self.snapshot(), PyDict::new(py));
+        for id in 0..self.vocab_size(with_added_tokens) as u32 {
+            vocab.set_item(tokenizer.model().name_of(id), id)?;
+        }
+        Ok(vocab)
+    }
+
+    fn token_to_id(&self, token: &str) -> Option<u32> {
+        self.snapshot().model().token_to_id(token)
+    }
+
+    fn id_to_token(&self, id: u32) -> Option<String> {
+        self.snapshot().model().id_to_token(id)
+    }
+
+    fn token_bytes(&self, id: u32) -> Vec<u8> {
+        self.snapshot().token_bytes(id)
+    }
+
+    fn num_special_tokens_to_add(&self, is_pair: bool) -> usize {
+        self.snapshot().pipeline().get_post_processor().map_or(0, |p| p.added_tokens(is_pair))
+    }
+
+    fn encode_ids<'py>(
+        &self,
+        py: Python<'py>,
+        text: Data,
+        special_as_text: bool,
+    ) -> PyResult<Bound<'py, PyList>> {
+        values::list(py, &self.ids(py, text.as_ref(), special_as_text)?)
+    }
+
+    /// The ids of `text` as the model alone gives them, with no added token or normalizer.
+    fn encode_plain(&self, py: Python, text: Data) -> PyResult<Vec<u32>> {
+        let (tokenizer, text) = (self.snapshot(), text.as_ref());
+        run(py, effort(&tokenizer, text.len()), |stop| {
+            let mut ids = Vec::new();
+            tokenizer.model().engine().worker(stop).encode(text, tokenizer.words(), &mut ids)?;
+            Ok(ids)
+        })
+    }
+
+    fn tokenize_word(&self, word: &str) -> PyResult<Vec<(u32, String, tokenizers::Offsets)>> {
+        let tokens = guard(|| Ok(self.snapshot().model().tokenize(word)?))?;
+        Ok(tokens.into_iter().map(|token| (token.id, token.value, token.offsets)).collect())
+    }
+
+    fn count(&self, py: Python, text: Data) -> PyResult<usize> {
+        Ok(self.ids(py, text.as_ref(), true)?.len())
+    }
+
+    /// Ids, and the start and end of each in bytes.
+    fn locate(
+        &self,
+        py: Python,
+        text: Data,
+        special_as_text: bool,
+    ) -> PyResult<(Vec<u32>, Vec<tokenizers::Offsets>)> {
+        let (tokenizer, text) = (self.snapshot(), text.as_ref());
+        let found = run(py, effort(&tokenizer, text.len()), |stop| {
+            tokenizer.encoder(special_as_text, stop).locate(text)
+        })?;
+        Ok((found.ids, found.spans.iter().map(|span| (span.start, span.end)).collect()))
+    }
+
+    fn encode_arrays<'py>(
+        &self,
+        py: Python<'py>,
+        texts: Vec<Data>,
+        threads: Option<usize>,
+    ) -> PyResult<(Array<'py, u32>, Array<'py, i64>)> {
+        py.import("numpy")?; // Without it, making an array would panic.
+        let (tokenizer, bytes) = (self.snapshot(), texts.iter().map(|t| t.as_ref().len()).sum());
+        let (ids, bounds) = run(py, effort(&tokenizer, bytes), |stop| {
+            tokenizer.encode_arrays(&texts, threads.unwrap_or_else(parallel::default_threads), stop)
+        })?;
+        Ok((ids.into_pyarray(py), bounds.into_pyarray(py)))
+    }
+
+    fn encode_batch(
+        &self,
+        py: Python,
+        inputs: Vec<Bound<PyAny>>,
+        is_pretokenized: bool,
+        add_special_tokens: bool,
+    ) -> PyResult<Vec<Encoding>> {
+        let inputs = inputs.iter().map(|value| input(value, is_pretokenized));
+        let inputs = inputs.collect::<PyResult<Vec<_>>>()?;
+        let (tokenizer, bytes) = (self.snapshot(), inputs.iter().map(Input::bytes).sum());
+        let encodings = run(py, effort(&tokenizer, bytes), |stop| {
+            tokenizer.encode_batch(inputs, add_special_tokens, stop)
+        })?;
+        Ok(encodings.into_iter().map(Encoding::from).collect())
+    }
+
+    fn post_process(
+        &self,
+        encoding: &Bound<PyAny>,
+        pair: Option<&Bound<PyAny>>,
+        add_special_tokens: bool,
+    ) -> PyResult<Encoding> {
+        let (first, second) =
+            (Encoding::copy_of(encoding)?, pair.map(Encoding::copy_of).transpose()?);
+        let tokenizer = self.snapshot();
+        Ok(guard(|| Ok(tokenizer.pipeline().post_process(first, second, add_special_tokens)?))?
+            .into())
+    }
+
+    fn decode(
+        &self,
+        ids: &Bound<PyAny>,
+        skip_special: bool,
+        settled_only: bool,
+    ) -> PyResult<String> {
+        let (py, ids, tokenizer) = (ids.py(), values::ids(ids)?, self.snapshot());
+        let options = Decoding { skip_special, skip_unknown: true, settled_only };
+        run(py, ids.len(), |_| tokenizer.decode(&ids, options))
+    }
+
+    /// Whether `ids` leave no slot of a template empty.
+    fn is_settled(&self, ids: Vec<u32>) -> bool {
+        self.snapshot().model().engine().is_settled(&ids)
+    }
+
+    fn decode_bytes<'py>(&self, ids: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+        let (py, ids, tokenizer) = (ids.py(), values::ids(ids)?, self.snapshot());
+        let bytes = run(py, ids.len(), |_| tokenizer.decode_bytes(&ids, Decoding::default()))?;
+        Ok(PyBytes::new(py, &bytes))
+    }
+}

@@ -1,0 +1,90 @@
+//! Texts and ids on their way between Python and Rust.
+
+use std::sync::Mutex;
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
+use pyo3::types::{PyInt, PyList, PyString};
+
+use super::HfboundError;
+
+/// A `str`, borrowed as UTF-8.
+pub fn text(value: &Bound<PyAny>) -> PyResult<PyBackedStr> {
+    let Ok(string) = value.cast::<PyString>() else {
+        return Err(PyTypeError::new_err(format!(
+            "expected a str, not {}",
+            value.get_type().name()?
+        )));
+    };
+    PyBackedStr::try_from(string.clone()).map_err(|error| {
+        HfboundError::new_err(format!("the text has a lone surrogate: {}", error.value(value.py())))
+    })
+}
+
+/// A `str` or `bytes`.
+pub enum Data {
+    Text(PyBackedStr),
+    Bytes(PyBackedBytes),
+}
+
+impl<'py> FromPyObject<'_, 'py> for Data {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        text(&value)
+            .map(Self::Text)
+            .or_else(|error| value.extract().map(Self::Bytes).or(Err(error)))
+    }
+}
+
+impl AsRef<[u8]> for Data {
+    fn as_ref(&self) -> &[u8] {
+        match self {
+            Self::Text(text) => text.as_bytes(),
+            Self::Bytes(bytes) => bytes,
+        }
+    }
+}
+
+/// Ids from a list, an array or any other iterable of integers.
+pub fn ids(value: &Bound<PyAny>) -> PyResult<Vec<u32>> {
+    let id = |item: Bound<PyAny>| {
+        let id: i64 = item.extract()?;
+        u32::try_from(id).map_err(|_| HfboundError::new_err(format!("no token has the id {id}")))
+    };
+    let list = match value.cast::<PyList>() {
+        Ok(list) => list.clone(),
+        Err(_) if value.hasattr("tolist")? => value.call_method0("tolist")?.cast_into()?,
+        Err(_) => return value.try_iter()?.map(|item| id(item?)).collect(),
+    };
+    let mut ids = Vec::with_capacity(list.len());
+    list.iter().try_for_each(|item| id(item).map(|id| ids.push(id)))?;
+    Ok(ids)
+}
+
+/// A list of ids. Making an `int` costs more than finding its token did, so they are shared.
+pub fn list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
+    const SHARED_BELOW: usize = 1 << 19;
+    static SHARED: Mutex<Vec<Option<Py<PyInt>>>> = Mutex::new(Vec::new());
+    let Ok(mut shared) = SHARED.try_lock() else { return PyList::new(py, ids) };
+    let needed = ids.iter().max().map_or(0, |&id| SHARED_BELOW.min(id as usize + 1));
+    if needed > shared.len() {
+        shared.resize_with(needed, || None);
+    }
+    let int = |&id: &u32| match shared.get_mut(id as usize) {
+        Some(slot) => slot.get_or_insert_with(|| PyInt::new(py, id).unbind()).clone_ref(py),
+        None => PyInt::new(py, id).unbind(),
+    };
+    PyList::new(py, ids.iter().map(int))
+}
+
+/// A list of numbers that are often all the same, as in a mask.
+pub fn flags<'py>(py: Python<'py>, flags: &[u32]) -> PyResult<Bound<'py, PyList>> {
+    match flags.first() {
+        Some(&first) if flags.iter().fold(true, |same, &flag| same & (flag == first)) => {
+            Ok(PyList::new(py, [first])?.mul(flags.len())?.cast_into()?)
+        }
+        _ => list(py, flags),
+    }
+}

@@ -1,0 +1,208 @@
+//! The steps from which the grammars' one-word matchers are made.
+
+use std::sync::OnceLock;
+
+use super::Dialect;
+use super::unicode::{CODE_POINTS, paint, property};
+
+/// A set of character classes, one bit each.
+pub type Class = u16;
+
+// Each character has exactly one of these,
+/// `\p{C}` that is not whitespace.
+pub const CONTROL: Class = 1;
+pub const UPPER: Class = 1 << 1;
+pub const LOWER: Class = 1 << 2;
+pub const TITLE: Class = 1 << 3;
+/// `\p{Lm}` and `\p{Lo}`.
+pub const CASELESS: Class = 1 << 4;
+pub const MARK: Class = 1 << 5;
+pub const NUMBER: Class = 1 << 6;
+/// `\p{P}` and `\p{S}`.
+pub const SIGN: Class = 1 << 7;
+/// `\r` and `\n`.
+pub const NEWLINE: Class = 1 << 8;
+/// All other whitespace.
+pub const BLANK: Class = 1 << 9;
+// and may have these too.
+pub const PICTOGRAPH: Class = 1 << 10;
+pub const JOINER: Class = 1 << 11;
+
+pub const LETTER: Class = UPPER | LOWER | TITLE | CASELESS;
+pub const WHITESPACE: Class = NEWLINE | BLANK;
+
+/// The class of each code point, with `CONTROL` flipped: most are, and zeroed memory is free.
+pub fn classes(dialect: Dialect) -> &'static [Class] {
+    static TABLES: [OnceLock<Vec<Class>>; 2] = [const { OnceLock::new() }; 2];
+    TABLES[dialect as usize].get_or_init(|| {
+        let mut table = vec![0; CODE_POINTS];
+        let chars = |kind, name| property(kind, name, dialect).expect("the table has it");
+        let categories = [
+            ("Lu", UPPER),
+            ("Ll", LOWER),
+            ("Lt", TITLE),
+            ("Lm", CASELESS),
+            ("Lo", CASELESS),
+            ("M", MARK),
+            ("N", NUMBER),
+            ("P", SIGN),
+            ("S", SIGN),
+        ];
+        for (name, class) in categories {
+            paint(&mut table, &chars("gc", name), |entry| *entry = class ^ CONTROL);
+        }
+        paint(&mut table, &chars("is", "White_Space"), |entry| *entry = BLANK ^ CONTROL);
+        paint(&mut table, &chars("is", "ExtPict"), |entry| *entry |= PICTOGRAPH);
+        table['\r' as usize] = NEWLINE ^ CONTROL;
+        table['\n' as usize] = NEWLINE ^ CONTROL;
+        table['\u{200D}' as usize] |= JOINER;
+        table
+    })
+}
+
+/// The code point at `at` in UTF-8, and where the next one starts.
+#[inline(always)]
+pub fn decode(bytes: &[u8], at: usize) -> Option<(u32, usize)> {
+    let tail = |i: usize| u32::from(bytes[at + i] & 0x3F);
+    let lead = u32::from(*bytes.get(at)?);
+    Some(match lead {
+        ..0x80 => (lead, at + 1),
+        0x80..0xE0 => ((lead & 0x1F) << 6 | tail(1), at + 2),
+        0xE0..0xF0 => ((lead & 0x0F) << 12 | tail(1) << 6 | tail(2), at + 3),
+        _ => ((lead & 0x07) << 18 | tail(1) << 12 | tail(2) << 6 | tail(3), at + 4),
+    })
+}
+
+/// Text to match in. Each step takes a byte offset, and gives the offset after what it matched.
+#[derive(Clone, Copy)]
+pub struct Text<'a> {
+    pub bytes: &'a [u8],
+    classes: &'static [Class],
+}
+
+impl<'a> Text<'a> {
+    pub fn new(text: &'a str, classes: &'static [Class]) -> Self {
+        Self { bytes: text.as_bytes(), classes }
+    }
+
+    /// A character's class and end. At the end of the text there is no class.
+    #[inline(always)]
+    pub fn peek(&self, at: usize) -> (Class, usize) {
+        match decode(self.bytes, at) {
+            Some((code, next)) => (self.classes[code as usize] ^ CONTROL, next),
+            None => (0, at),
+        }
+    }
+
+    /// `[class]`
+    #[inline(always)]
+    pub fn one(&self, at: usize, class: Class) -> Option<usize> {
+        let (found, next) = self.peek(at);
+        (found & class != 0).then_some(next)
+    }
+
+    /// `[class]*`
+    #[inline(always)]
+    pub fn any(&self, mut at: usize, class: Class) -> usize {
+        while let Some(next) = self.one(at, class) {
+            at = next;
+        }
+        at
+    }
+
+    /// `[class]+`
+    #[inline(always)]
+    pub fn some(&self, at: usize, class: Class) -> Option<usize> {
+        Some(self.any(self.one(at, class)?, class))
+    }
+
+    /// `[class]\p{M}*`
+    #[inline(always)]
+    pub fn marked(&self, at: usize, class: Class) -> Option<usize> {
+        Some(self.any(self.one(at, class)?, MARK))
+    }
+
+    /// `(?:[class]\p{M}*)+`
+    #[inline(always)]
+    pub fn some_marked(&self, at: usize, class: Class) -> Option<usize> {
+        Some(self.any(self.one(at, class)?, class | MARK))
+    }
+
+    /// `[low-high]`
+    #[inline(always)]
+    pub fn between(&self, at: usize, low: char, high: char) -> Option<usize> {
+        let (code, next) = decode(self.bytes, at)?;
+        (low as u32..=high as u32).contains(&code).then_some(next)
+    }
+
+    #[inline(always)]
+    pub fn char(&self, at: usize, wanted: char) -> Option<usize> {
+        self.between(at, wanted, wanted)
+    }
+
+    /// ` ?`
+    #[inline(always)]
+    pub fn maybe_space(&self, at: usize) -> usize {
+        at + usize::from(self.bytes.get(at) == Some(&b' '))
+    }
+
+    /// `['’]`
+    #[inline(always)]
+    pub fn apostrophe(&self, at: usize) -> Option<usize> {
+        self.char(at, '\'').or_else(|| self.char(at, '’'))
+    }
+
+    /// Where the character before `at` starts.
+    pub fn back(&self, at: usize) -> usize {
+        self.bytes[..at].iter().rposition(|byte| byte & 0xC0 != 0x80).unwrap_or(0)
+    }
+
+    /// `[upper both]*[lower both]+|[upper both]+[lower both]*`, without backtracking.
+    #[inline(always)]
+    pub fn cased_word(&self, start: usize, both: Class) -> Option<usize> {
+        let (mut at, mut after_both) = (start, None);
+        loop {
+            let (class, next) = self.peek(at);
+            if class & both != 0 {
+                after_both = Some(next);
+            } else if class & LOWER != 0 {
+                return Some(self.any(next, LOWER | both));
+            } else if class & (UPPER | TITLE) == 0 {
+                return after_both.or((at > start).then_some(at));
+            }
+            at = next;
+        }
+    }
+}
+
+/// `(?:step){1,most}`
+#[inline(always)]
+pub fn up_to(most: usize, at: usize, step: impl Fn(usize) -> Option<usize>) -> Option<usize> {
+    let mut end = step(at)?;
+    for _ in 1..most {
+        let Some(next) = step(end) else { break };
+        end = next;
+    }
+    Some(end)
+}
+
+/// Groups of three numerals counted from the right: `1`, `234`, `567`.
+#[derive(Default)]
+pub struct Thousands {
+    /// The end of the run that was counted last. Counting it again would take quadratic time.
+    counted_to: usize,
+}
+
+impl Thousands {
+    pub fn group(&mut self, at: usize, numeral: impl Fn(usize) -> Option<usize>) -> Option<usize> {
+        let mut size = 3;
+        if at >= self.counted_to {
+            self.counted_to = numeral(at)?;
+            size = 1;
+            while let Some(next) = numeral(self.counted_to) {
+                (self.counted_to, size) = (next, size % 3 + 1);
+            }
+        }
+        up_to(size, at, numeral)
+    }
+}
