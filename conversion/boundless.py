@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hfbound import _unicode
+from hfbound._errors import HfboundError
 from hfbound.conversion import boundless_rules as rules
 from hfbound.conversion.description import Boundless, Description, Splitter, default_roles
 from hfbound.conversion.lines import Lines, Table
@@ -54,7 +55,7 @@ def read(data: bytes, path: Path) -> Description:
     supermerges = None
     if kind != "word":
         super_settings = _read_settings(lines, "superwords", kind)
-        if any(settings[key] != super_settings[key] for key in _SPLITTER_KEYS):
+        if _splitter(settings) != _splitter(super_settings):
             raise lines.error("the words and superwords sections split text differently")
         supermerges, super_deletions, record["superwords"] = _read_section(lines, super_settings)
         rules.refuse_superword_deletions(super_deletions)
@@ -63,8 +64,12 @@ def read(data: bytes, path: Path) -> Description:
 
     operations, pairs = rules.read_rules(vocab, merges, deletions, supermerges)
     model = Boundless(vocab, operations, pairs, settings["blowup"], record)
-    splitter = Splitter(*(settings[key] for key in _SPLITTER_KEYS))
-    return Description(model, splitter, special_tokens, roles=default_roles(special_tokens))
+    roles = default_roles(special_tokens)
+    return Description(model, _splitter(settings), special_tokens, roles=roles)
+
+
+def _splitter(settings: dict[str, Any]) -> Splitter:
+    return Splitter(*(settings[key] for key in _SPLITTER_KEYS))
 
 
 def _flags(table: Table, name: str) -> list[int]:
@@ -108,6 +113,8 @@ def write(description: Description, path: Path) -> dict[Path, bytes]:
     model = description.model
     assert isinstance(model, Boundless)
     record = model.record
+    if description.splitter != _splitter(record["words"]["settings"]):
+        raise HfboundError(f"{path}: the pre-tokenizer was changed; use save_pretrained")
     tokens = zip(model.vocab, record["counts"], record["is_super"], strict=True)
     out = [f"{NAME} {record['kind']}", "vocabulary"]
     out += rules.counted([i, *row] for i, row in enumerate(tokens))

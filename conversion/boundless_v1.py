@@ -51,7 +51,8 @@ def read(data: bytes, path: Path, *, blowup: bool | None = None) -> Description:
 def write(description: Description, path: Path) -> dict[Path, bytes]:
     model = description.model
     assert isinstance(model, Boundless)
-    assert description.splitter
+    if not description.splitter or description.splitter.script_pattern:
+        raise HfboundError(f"{path}: version 1 holds exactly one pattern; use save_pretrained")
     super_times = model.record["supermerge_times"]
     word_times = sorted({*range(len(model.operations) + len(super_times))} - {*super_times})
     merges, deletions = rules.timed(model.operations, word_times)

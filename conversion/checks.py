@@ -18,7 +18,7 @@ def missing_byte(vocab: Iterable[str]) -> str | None:
     return None
 
 
-def pattern_fault(pattern: str) -> str | None:
+def pattern_fault(pattern: str, dialect: str = "regex") -> str | None:
     """Why the engine refuses this pattern, if it does."""
     if pattern in (value for name, value in vars(patterns).items() if name.isupper()):
         return None
@@ -27,7 +27,7 @@ def pattern_fault(pattern: str) -> str | None:
     except ImportError:  # The reference works without the engine, and compiles patterns itself.
         return None
     try:
-        Splitter(pattern)
+        Splitter(pattern, dialect=dialect)
     except (HfboundError, UnicodeEncodeError) as error:
         return str(error)
     return None

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-MAX_ID = (1 << 24) - 1
+MAX_ID = (1 << 24) - 2
 MAX_TOKEN_BYTES = (1 << 16) - 1
 
 
@@ -21,6 +21,8 @@ class Splitter:
     pattern: str
     script_pattern: str | None = None
     scripts: list[str] | None = None
+    dialect: str = "regex"
+    """`regex` (Python's module, with Unicode 17) or `tiktoken` (with Unicode 16)."""
 
 
 @dataclass
@@ -87,6 +89,7 @@ class Description:
 
     model: Model
     splitter: Splitter | None = None
+    """With `Phrases` and `Pieces` it changes no id, and only numbers the words."""
     special_tokens: dict[str, int] = field(default_factory=dict)
     """Plain text (not spelled) to id."""
     added_tokens: dict[str, int] = field(default_factory=dict)

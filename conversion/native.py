@@ -5,7 +5,8 @@ from typing import Any, get_args
 
 from hfbound._errors import HfboundError
 from hfbound._files import StrPath
-from hfbound.conversion.description import Description, Model, Splitter
+from hfbound.conversion.description import Description, Model, Phrases, Pieces, Splitter
+from hfbound.patterns import GPT4O_REGEX
 
 VERSION = "hfbound-1"
 """The stock parser refuses this, so a native file never loads as something else."""
@@ -25,6 +26,8 @@ def to_document(description: Description) -> dict[str, Any]:
     tokens = [added_token(*item, special=True) for item in description.special_tokens.items()]
     tokens += [added_token(*item, special=False) for item in description.added_tokens.items()]
     splitter, model = description.splitter, description.model
+    if isinstance(model, Phrases | Pieces):
+        splitter = Splitter(GPT4O_REGEX)  # For word ids alone.
     return {
         "version": VERSION,
         "truncation": None,

@@ -85,14 +85,15 @@ def read(
     pattern = known_pattern if pattern is None else patterns._resolve(pattern)
     if pattern is None:
         raise HfboundError(
-            f"{path}: these {len(tokens):,} ranks are not cl100k's or o200k's (is the file whole?), "
-            "and a rank file holds no pattern: give --pattern NAME_OR_REGEX (pattern= in Python)"
+            f"{path}: these {len(tokens):,} ranks are not all of cl100k or o200k, and a rank "
+            "file holds no pattern: give --pattern NAME_OR_REGEX (pattern= in Python)"
         )
-    if cause := pattern_fault(pattern):
+    if cause := pattern_fault(pattern, "tiktoken"):
         raise HfboundError(f"{path}: {cause}")
     specials = known_tokens | dict(special_tokens or {})
     _check_special_ids(specials, vocab, path)
-    return Description(Ranks(vocab), Splitter(pattern), specials, roles=default_roles(specials))
+    splitter = Splitter(pattern, dialect="tiktoken")
+    return Description(Ranks(vocab), splitter, specials, roles=default_roles(specials))
 
 
 def _read_tokens(table: Table) -> list[str]:

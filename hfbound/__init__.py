@@ -1,1 +1,60 @@
+"""Tokenizers whose tokens span words, as ordinary Hugging Face tokenizers.
 
+Importing this package lets `transformers.AutoTokenizer` load native folders. It imports neither
+transformers nor the compiled extension until they are needed.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING, Any
+
+from hfbound import _register
+from hfbound._errors import HfboundError, HfboundWarning
+
+if TYPE_CHECKING:
+    from hfbound import patterns, reference
+    from hfbound._components import DecodeStream, PreTokenizer
+    from hfbound._convert import convert
+    from hfbound._native import Encoding
+    from hfbound._tokenizer import Tokenizer, load
+    from hfbound._transformers import HfboundTokenizerFast
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DecodeStream",
+    "Encoding",
+    "HfboundError",
+    "HfboundTokenizerFast",
+    "HfboundWarning",
+    "PreTokenizer",
+    "Tokenizer",
+    "convert",
+    "load",
+    "patterns",
+    "reference",
+]
+
+_MODULES = {
+    "DecodeStream": "_components",
+    "Encoding": "_native",
+    "HfboundTokenizerFast": "_transformers",
+    "PreTokenizer": "_components",
+    "Tokenizer": "_tokenizer",
+    "convert": "_convert",
+    "load": "_tokenizer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return getattr(_import_module(f"hfbound.{_MODULES[name]}"), name)
+    if name in __all__:
+        return _import_module(f"hfbound.{name}")
+    raise AttributeError(f"module 'hfbound' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+_register.install()

@@ -16,7 +16,7 @@ _ENCODING = codecs.charmap_build(ALPHABET)
 
 def spell(data: bytes) -> str:
     """b" the" -> "Ġthe"."""
-    return codecs.charmap_decode(data, "strict", ALPHABET)[0]  # type: ignore[arg-type]
+    return codecs.charmap_decode(data, "strict", ALPHABET)[0]
 
 
 def unspell(token: str) -> bytes:

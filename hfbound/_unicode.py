@@ -24,6 +24,18 @@ def ranges(name: str, kinds: tuple[str, ...] = ("gc", "sc", "is")) -> Ranges | N
 
 
 @cache
+def as_unicode_16() -> dict[int, int]:
+    """For each code point that Unicode 17 changed, one that is what it was in Unicode 16."""
+    return {
+        code: int(name, 16)
+        for kind, name in _table()
+        if kind == "as16"
+        for low, high in ranges(name, (kind,)) or ()
+        for code in range(low, high + 1)
+    }
+
+
+@cache
 def script_ranges() -> list[tuple[int, int, str]]:
     """Sorted (first, last, script) rows that cover every code point. Names are upper case."""
     names = {spans: name for (kind, name), spans in reversed(_table().items()) if kind == "sc"}

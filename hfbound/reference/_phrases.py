@@ -12,7 +12,7 @@ def prefixes_of(vocab: list[str]) -> set[str]:
 
 
 class Encoder:
-    def __init__(self, model: Phrases, splitter: None) -> None:
+    def __init__(self, model: Phrases, splitter: object) -> None:
         self.ids = {token: id_ for id_, token in enumerate(model.vocab)}  # The later id wins.
         self.prefixes = prefixes_of(model.vocab)
         self.templates = defaultdict(list)

@@ -19,7 +19,7 @@ def _float32(value: float) -> float:
 
 
 class Encoder:
-    def __init__(self, model: Pieces, splitter: None) -> None:
+    def __init__(self, model: Pieces, splitter: object) -> None:
         self.model = model
         self.ids = {token: id_ for id_, token in enumerate(model.vocab) if token}
         self.scores = {token: _float32(model.scores[id_]) for token, id_ in self.ids.items()}

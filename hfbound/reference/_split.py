@@ -57,11 +57,14 @@ def script_runs(text: str) -> Iterator[tuple[str | None, str]]:
     yield current, text[start:]
 
 
-def matches(pattern: str, text: str) -> Iterator[str]:
+def matches(pattern: str, text: str, dialect: str = "regex") -> Iterator[str]:
     """The pattern's matches, and the gaps between them."""
     end = 0
+    seen = as_unicode_17(text)
+    if dialect == "tiktoken":
+        seen = seen.translate(_unicode.as_unicode_16())
     try:
-        for match in regex.finditer(pattern, as_unicode_17(text), timeout=_TIMEOUT_SECONDS):
+        for match in regex.finditer(pattern, seen, timeout=_TIMEOUT_SECONDS):
             if match.group():
                 yield from filter(None, (text[end : match.start()], text[slice(*match.span())]))
                 end = match.end()
@@ -76,7 +79,7 @@ def split(splitter: Splitter | None, text: str) -> list[str]:
     if splitter is None:
         return [text] if text else []
     if splitter.script_pattern is None:
-        return list(matches(splitter.pattern, text))
+        return list(matches(splitter.pattern, text, splitter.dialect))
     listed = _script_names(*splitter.scripts or ())
     words: list[str] = []
     for script, run in script_runs(text):

@@ -1,0 +1,3 @@
+from hfbound._cli import main
+
+main(prog_name="hfbound")

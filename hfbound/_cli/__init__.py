@@ -1,0 +1,57 @@
+"""The `hfbound` command. Each module here without an underscore has one `command`."""
+
+import os
+import sys
+import warnings
+from importlib import import_module
+from typing import Any
+
+import click
+
+from hfbound import HfboundError, __version__
+
+
+def note(message: object, kind: str = "note") -> None:
+    """One line on stderr. Text from files must not act on the terminal, so controls are escaped."""
+    shown = (char if char.isprintable() else ascii(char)[1:-1] for char in str(message))
+    click.echo(f"hfbound: {kind}: {''.join(shown)}", err=True)
+
+
+class _Commands(click.Group):
+    """Imports only the command that is run, which keeps start-up quick."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        from pkgutil import iter_modules
+
+        return sorted(module.name for module in iter_modules(__path__) if module.name[0] != "_")
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # As that torch is absent.
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: note(message, "warning")
+            try:
+                return super().invoke(ctx)
+            except BrokenPipeError:
+                raise  # click ends quietly on this.
+            except (HfboundError, OSError) as error:
+                note(error, "error")
+                sys.exit(1)
+            except KeyboardInterrupt:
+                note("interrupted", "error")
+                sys.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="hfbound")
+def main() -> None:
+    """Convert, train and use tokenizers whose tokens span words.
+
+    Results go to stdout and progress to stderr. The exit status is 1 for a failure and 2 for bad
+    usage.
+    """

@@ -1,0 +1,64 @@
+"""`tokenizer_config.json`, in a form that transformers 4.57 and 5 both read."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from hfbound.conversion.description import default_roles
+
+if TYPE_CHECKING:
+    from hfbound._tokenizer import Tokenizer
+
+SHIM_FILE = "tokenization_hfbound.py"
+NATIVE_CLASS = "HfboundTokenizerFast"
+NATIVE_SHIM = f"from hfbound import {NATIVE_CLASS}  # noqa: F401\n"
+
+# What says how the folder is loaded, what tokenizer.json already says, and one trap.
+_DROPPED = {
+    *("tokenizer_class", "auto_map", "backend", "is_local", "local_files_only", "name_or_path"),
+    *("added_tokens_decoder", "add_bos_token", "add_eos_token", "tokenizer_file", "native_file"),
+    "fix_mistral_regex",
+}
+
+
+def _text(token: Any) -> Any:
+    return token["content"] if isinstance(token, dict) and "content" in token else token
+
+
+def settings_in(config: dict[str, Any]) -> dict[str, Any]:
+    """The tokenizer's own settings in a config that either version of transformers saved."""
+    settings = {key: _text(value) for key, value in config.items() if key not in _DROPPED}
+    others = list(settings.pop("additional_special_tokens", None) or ())
+    # Version 5 saves a list here, which version 4 cannot read.
+    if isinstance(settings.get("extra_special_tokens"), list):
+        others += settings.pop("extra_special_tokens")
+    if others:
+        settings["additional_special_tokens"] = list(dict.fromkeys(map(_text, others)))
+    return settings
+
+
+def config_of(tokenizer: "Tokenizer") -> dict[str, Any]:
+    """The settings to give transformers along with the tokenizer."""
+    special = {t["content"]: t["id"] for t in tokenizer._get("added_tokens") if t["special"]}
+    config: dict[str, Any] = {
+        "model_input_names": ["input_ids", "attention_mask"],
+        "clean_up_tokenization_spaces": False,
+        **default_roles(special),
+        **settings_in(tokenizer._config),
+    }
+    named = [value for key, value in config.items() if key.endswith("_token")]
+    others = [*config.get("additional_special_tokens", ()), *(t for t in special if t not in named)]
+    return settings_in(config | {"additional_special_tokens": others})
+
+
+def config_json(
+    settings: dict[str, Any], tokenizer: "Tokenizer", class_name: str, shim: str
+) -> str:
+    """The file's content. `shim` names the class in `SHIM_FILE`, for loading with trust."""
+    target = f"{SHIM_FILE.removesuffix('.py')}.{shim}"
+    config = settings | {
+        "tokenizer_class": class_name,
+        "auto_map": {"AutoTokenizer": [target, target]},
+        # With this, transformers ignores the older token files that a folder may still hold.
+        "added_tokens_decoder": {str(t.pop("id")): t for t in tokenizer._get("added_tokens")},
+    }
+    return json.dumps(config, indent=2, sort_keys=True, ensure_ascii=False) + "\n"

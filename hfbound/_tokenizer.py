@@ -1,0 +1,172 @@
+"""`hfbound.Tokenizer` and `hfbound.load`."""
+
+import json
+import re
+from collections.abc import Collection, Iterable
+from copy import deepcopy
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from hfbound._errors import HfboundError
+from hfbound._files import StrPath
+from hfbound._native import Core
+from hfbound._stock_interface import StockInterface
+from hfbound.conversion import formats, native
+from hfbound.conversion.description import Description
+from hfbound.conversion.sources import Source, read_source, source_of
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from hfbound._transformers import HfboundTokenizerFast
+
+
+def load(source: StrPath, **options: Any) -> "Tokenizer":
+    """Load a file of any supported format, a converted folder, `cl100k`, `o200k` or a hub id.
+
+    Options, each for one kind of source:
+    `blowup` (BoundlessBPE v1), `templates` (GreedyPhrase), `pattern` and `special_tokens`
+    (tiktoken ranks), and for the hub `revision`, `subfolder`, `token`, `cache_dir`,
+    `local_files_only` and `force_download`.
+    """
+    return Tokenizer._of(read_source(source, **options))
+
+
+class Tokenizer(StockInterface):
+    """A tokenizer of any family. Get one from `hfbound.load` or `hfbound.train`.
+
+    It has the interface of `tokenizers.Tokenizer`, and more. Methods that take `str | bytes`
+    accept invalid UTF-8 where the vocabulary has those bytes.
+    """
+
+    def __init__(self, json: str) -> None:
+        """From the content of a native `tokenizer.json`."""
+        self._core = Core(json)
+        self._config: dict[str, Any] = {}
+        """What belongs in `tokenizer_config.json`: roles, the chat template and so on."""
+
+    @classmethod
+    def _of(cls, source: Source | Description) -> "Tokenizer":
+        if isinstance(source, Description):
+            source = source_of(source, Path("the tokenizer"))
+        try:
+            tokenizer = cls(source.json)
+        except HfboundError as error:
+            raise HfboundError(f"{source.path}: {error}") from None
+        tokenizer._config = source.config
+        return tokenizer
+
+    def _description(self) -> Description:
+        return native.from_document(json.loads(self.to_str()), "the tokenizer")
+
+    @classmethod
+    def from_str(cls, json: str) -> "Tokenizer":
+        return cls(json)
+
+    @classmethod
+    def from_buffer(cls, buffer: bytes) -> "Tokenizer":
+        return cls(buffer.decode(errors="replace"))
+
+    @staticmethod
+    def from_file(path: StrPath) -> "Tokenizer":
+        return load(Path(path))
+
+    @staticmethod
+    def from_pretrained(
+        identifier: str, revision: str = "main", token: str | None = None
+    ) -> "Tokenizer":
+        return load(identifier, revision=revision, token=token)
+
+    def __getstate__(self) -> dict[str, Any]:
+        as_text = self.encode_special_tokens
+        return {"json": self.to_str(), "config": self._config, "encode_special_tokens": as_text}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._core, self._config = Core(state["json"]), state["config"]
+        self.encode_special_tokens = state["encode_special_tokens"]
+
+    def __deepcopy__(self, memo: object = None) -> "Tokenizer":
+        twin = object.__new__(type(self))
+        twin._core, twin._config = self._core.copy(), deepcopy(self._config)
+        return twin
+
+    __copy__ = __deepcopy__
+
+    def __repr__(self) -> str:
+        return f"<hfbound.Tokenizer of {self.get_vocab_size():,} tokens>"
+
+    def encode_ordinary(self, text: str | bytes) -> list[int]:
+        """The ids of `text`, in which special tokens are plain text."""
+        return self._core.encode_ids(text, True)
+
+    def encode_ids(
+        self,
+        text: str,
+        allowed_special: Literal["all", "none", "none_raise"] | Collection[str] = "none_raise",
+    ) -> list[int]:
+        """The ids of `text`, in which the allowed special tokens get their ids.
+
+        The others are plain text, except that `"none_raise"` makes them an error.
+        """
+        if allowed_special == "all" or allowed_special == "none":
+            return self._core.encode_ids(text, allowed_special == "none")
+        special = {t["content"]: t["id"] for t in self._get("added_tokens") if t["special"]}
+        if allowed_special == "none_raise":
+            for token in filter(text.__contains__, special):
+                raise HfboundError(
+                    f"the text holds the special token {token!r}: pass allowed_special='all' or "
+                    f"{ {token} } for its id, or allowed_special='none' to encode it as text"
+                )
+            return self.encode_ordinary(text)
+        if isinstance(allowed_special, str):
+            raise HfboundError("allowed_special is 'all', 'none', 'none_raise' or a set of tokens")
+        allowed = sorted(special.keys() & set(allowed_special), key=len, reverse=True)
+        parts = re.split(f"({'|'.join(map(re.escape, allowed))})", text) if allowed else [text]
+        ids: list[int] = []
+        for i, part in enumerate(parts):
+            ids += [special[part]] if i % 2 else self.encode_ordinary(part)
+        return ids
+
+    def encode_arrays(
+        self, texts: Iterable[str | bytes], threads: int | None = None
+    ) -> tuple["NDArray[np.uint32]", "NDArray[np.int64]"]:
+        """`(ids, offsets)`: the ordinary ids of text `i` are `ids[offsets[i]:offsets[i + 1]]`."""
+        if isinstance(texts, str | bytes):
+            raise TypeError("expected a list of texts, not one text")
+        if threads is not None and threads < 1:
+            raise HfboundError(f"threads must be at least 1, not {threads}")
+        return self._core.encode_arrays(list(texts), threads)
+
+    def count(self, text: str | bytes) -> int:
+        """The number of ordinary tokens in `text`."""
+        return self._core.count(text)
+
+    def pieces(self, text: str | bytes) -> list[bytes]:
+        """Each ordinary token's bytes. A template gives those of its fixed parts."""
+        return list(map(self._core.token_bytes, self.encode_ordinary(text)))
+
+    def decode_bytes(self, ids: Iterable[int]) -> bytes:
+        """The exact bytes of `ids`, special tokens included. An unknown id is an error."""
+        return self._core.decode_bytes(ids)
+
+    def to_transformers(self) -> "HfboundTokenizerFast":
+        """A copy of this tokenizer as a `PreTrainedTokenizerFast`."""
+        from hfbound._config import config_of
+        from hfbound._transformers import HfboundTokenizerFast
+
+        return HfboundTokenizerFast(tokenizer_object=self, **config_of(self))
+
+    def save_pretrained(
+        self, dir: StrPath, target: str = "auto", *, allow_differences: bool = False
+    ) -> str:
+        """Write a folder that AutoTokenizer loads, and tell which kind: `portable` or `native`."""
+        from hfbound._folder import save
+
+        return save(self, Path(dir), target, allow_differences)
+
+    def export(self, path: StrPath) -> None:
+        """Write the tokenizer in the format of its source."""
+        if self._get("normalizer"):
+            raise HfboundError(f"{path}: the format cannot hold a normalizer; use save_pretrained")
+        formats.write(self._description(), path)
