@@ -1,0 +1,129 @@
+"""What all inputs share, and the input that is a Python iterable."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from hfbound._errors import HfboundError
+
+Record = tuple[str, dict[str, Any]]
+
+
+class BadRecord(Exception):
+    """Why one record cannot be used. Whoever catches it knows where the record is."""
+
+
+@dataclass
+class Tally:
+    """Counts that also go to those of a larger whole."""
+
+    whole: "Tally | None" = None
+    bytes_read: int = 0
+    skipped: int = 0
+
+    def add(self, bytes_read: int = 0, skipped: int = 0) -> None:
+        self.bytes_read += bytes_read
+        self.skipped += skipped
+        if self.whole:
+            self.whole.add(bytes_read, skipped)
+
+
+class Input(ABC):
+    """One file or iterable of a corpus."""
+
+    def __init__(self, name: str, size: int | None, repeatable: bool) -> None:
+        self.name, self.size, self.repeatable = name, size, repeatable
+        self.text_field, self.skip_bad, self.tally = "text", False, Tally()
+        self._begun = False
+
+    @abstractmethod
+    def read(self, with_fields: bool) -> Iterator[Record]:
+        """One pass. Without `with_fields`, the other fields may be left out."""
+
+    def begin(self) -> None:
+        """Start a pass."""
+        if self._begun and not self.repeatable:
+            raise HfboundError(f"{self.name}: it can be read only once")
+        self._begun = True
+        self.tally.add(-self.tally.bytes_read, -self.tally.skipped)
+
+    def reject(self, place: str, cause: object) -> None:
+        """Count a bad record as skipped, or stop at it."""
+        if not self.skip_bad:
+            where = f"{self.name}, {place}" if place else self.name
+            raise HfboundError(f"{where}: {cause} (--skip-bad skips bad records)") from None
+        self.tally.add(skipped=1)
+
+
+def record_of(fields: Mapping[str, Any], text_field: str) -> Record:
+    """Take the text out of a row."""
+    if text_field not in fields:
+        raise BadRecord(no_such_field(text_field, fields))
+    others = dict(fields)
+    return checked(others.pop(text_field), f"the field {text_field!r}"), others
+
+
+def no_such_field(text_field: str, names: Iterable[str]) -> str:
+    shown = ", ".join(repr(name)[:40] for name in list(names)[:12]) or "none"
+    return f"no field {text_field!r}; it has {shown}; name the text's with --text-field"
+
+
+def checked(text: object, what: str) -> str:
+    """`text`, if it is a str that UTF-8 can hold."""
+    if not isinstance(text, str):
+        raise BadRecord(f"{what} is {'null' if text is None else type(text).__name__}, not text")
+    try:
+        if not text.isascii():
+            text.encode()
+    except UnicodeEncodeError as error:
+        raise BadRecord(f"{what} holds the lone surrogate {text[error.start]!a}") from None
+    return text
+
+
+class Items(Input):
+    """An iterable of texts, of rows (such as a `datasets` object) or of batches of either."""
+
+    def __init__(self, items: Iterable[Any]) -> None:
+        self._is_dataset = is_dataset(items)
+        size = None
+        if isinstance(items, list | tuple) and all(isinstance(item, str) for item in items):
+            size = sum(map(len, items))
+        repeatable = self._is_dataset or isinstance(items, list | tuple)
+        super().__init__("the dataset" if self._is_dataset else "the texts", size, repeatable)
+        self._items: Any = items
+
+    def read(self, with_fields: bool) -> Iterator[Record]:
+        self.begin()
+        for number, item in enumerate(self._rows(with_fields)):
+            try:
+                if isinstance(item, Mapping):
+                    record = record_of(item, self.text_field)
+                else:
+                    record = checked(item, "it"), {}
+            except BadRecord as cause:
+                self.reject(f"item {number}", cause)
+            else:
+                self.tally.add(len(record[0]))
+                yield record
+
+    def _rows(self, with_fields: bool) -> Iterator[object]:
+        items = self._items
+        if self._is_dataset and items.column_names:
+            if self.text_field not in items.column_names:
+                cause = no_such_field(self.text_field, items.column_names)
+                raise HfboundError(f"{self.name}: {cause}")
+            if not with_fields:  # Other columns may be costly to decode, as images are.
+                batches = items.select_columns([self.text_field]).with_format(None).iter(256)
+                for batch in batches:
+                    yield from ({self.text_field: text} for text in batch[self.text_field])
+                return
+        for item in items:
+            if isinstance(item, list | tuple):
+                yield from item
+            else:
+                yield item
+
+
+def is_dataset(items: object) -> bool:
+    return hasattr(items, "select_columns") and hasattr(items, "iter")
