@@ -50,7 +50,8 @@ impl Tokenizer {
     ) -> Result<(Vec<u32>, Vec<i64>)> {
         let size = |text: &T| text.as_ref().len();
         let encode = |encoder: &mut Encoder, texts: &&[T]| {
-            let mut ids = Vec::with_capacity(texts.iter().map(size).sum::<usize>() / 3);
+            let mut ids =
+                Vec::with_capacity(texts.iter().map(size).sum::<usize>().min(1 << 30) / 3);
             let mut bounds = vec![0];
             for text in *texts {
                 encoder.append_ids(text.as_ref(), &mut ids)?;

@@ -13,6 +13,9 @@ use super::{Encoder, Tokenizer};
 use crate::error::{Result, Stop, fail};
 use crate::parallel;
 
+/// More is a mistake, and running out of memory would end the process.
+const MAX_PADDING: usize = 1 << 28;
+
 /// One text, whole or already cut into words.
 pub enum Sequence<T> {
     /// Plain text.
@@ -179,7 +182,10 @@ impl Tokenizer {
                     encodings.iter().map(|e| e.ids().len()).max().unwrap_or(0)
                 }
             };
-            let length = length.next_multiple_of(padding.pad_to_multiple_of.unwrap_or(1).max(1));
+            let multiple = padding.pad_to_multiple_of.unwrap_or(1).max(1);
+            let Some(length @ ..=MAX_PADDING) = length.checked_next_multiple_of(multiple) else {
+                fail!("padding to {length} tokens is over the limit of {MAX_PADDING}");
+            };
             encodings.iter_mut().for_each(|encoding| encoding.pad(length));
         }
         Ok(encodings)

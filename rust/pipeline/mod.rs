@@ -6,6 +6,8 @@ mod decode;
 mod direct;
 mod encoding;
 mod file;
+#[cfg(test)]
+mod tests;
 
 use tokenizers::{
     AddedToken, DecoderWrapper, NormalizerWrapper, PaddingParams, PostProcessorWrapper,

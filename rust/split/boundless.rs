@@ -23,7 +23,7 @@ impl<const LETTERS: bool> Grammar for WordLevel<LETTERS> {
         word.or_else(|| emoji(text, at))
             .or_else(|| up_to(16, body, |at| text.marked(at, SIGN)))
             .or_else(|| short_whitespace(text, at))
-            .or_else(|| self.0.group(at, |at| text.one(at, NUMBER)))
+            .or_else(|| self.0.group(text, at, 0))
             .unwrap_or_else(|| text.any(at, WHITESPACE | CONTROL | MARK))
     }
 
@@ -84,7 +84,7 @@ impl Grammar for Ultimate {
             .or_else(|| text.some_marked(text.char(at, '_')?, LOWER))
             .or_else(|| camel_hump(text, body))
             .or_else(|| text.some_marked(body, TITLE | CASELESS))
-            .or_else(|| self.thousands.group(at, |at| text.marked(at, NUMBER)))
+            .or_else(|| self.thousands.group(text, at, MARK))
             .or_else(|| text.some_marked(at, SIGN))
             .or_else(|| text.some(at, WHITESPACE).map(|_| text.any(text.any(at, BLANK), NEWLINE)))
             .or_else(|| text.one(at, CONTROL).map(|at| text.any(at, CONTROL | WHITESPACE | MARK)))

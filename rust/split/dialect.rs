@@ -20,11 +20,12 @@ pub struct Translation {
     pub can_be_empty: bool,
 }
 
-pub fn translate(pattern: &str, dialect: Dialect) -> Result<Translation> {
+/// With `in_blocks`, `x+` takes sixteen at a time, and so leaves fewer places to go back to.
+pub fn translate(pattern: &str, dialect: Dialect, in_blocks: bool) -> Result<Translation> {
     if pattern.len() > MAX_PATTERN_BYTES {
         fail!("the pattern has {} bytes; the limit is {MAX_PATTERN_BYTES}", pattern.len());
     }
-    let mut parser = Parser { pattern, rest: pattern, dialect, out: String::new() };
+    let mut parser = Parser { pattern, rest: pattern, dialect, in_blocks, out: String::new() };
     let mut flags = Flags::default();
     if let Some((letters, rest)) = pattern.strip_prefix("(?").and_then(|p| p.split_once(')'))
         && let Some(global) = flags.with(letters)
@@ -92,6 +93,7 @@ struct Parser<'a> {
     pattern: &'a str,
     rest: &'a str,
     dialect: Dialect,
+    in_blocks: bool,
     out: String,
 }
 
@@ -184,7 +186,17 @@ impl Parser<'_> {
                 Item::Set(class) => class,
             },
         };
-        self.out.push_str(&spell(&class));
+        let class = spell(&class);
+        if self.in_blocks
+            && let [repeat @ (b'*' | b'+'), rest @ ..] = self.rest.as_bytes()
+            && !matches!(rest, [b'?' | b'+', ..])
+        {
+            self.rest = &self.rest[1..];
+            let least = u8::from(*repeat == b'+');
+            let _ = write!(self.out, "{class}{{{least}}}(?:{class}{{16}})*{class}{{0,15}}");
+            return Ok(least == 0);
+        }
+        self.out.push_str(&class);
         Ok(false)
     }
 

@@ -2,6 +2,7 @@
 
 mod boundless;
 mod dialect;
+mod general;
 mod gpt;
 pub mod patterns;
 mod scanner;
@@ -13,14 +14,15 @@ mod unicode;
 mod window;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use fancy_regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
+use self::general::General;
 use self::scanner::{Grammar, Scan};
 use self::scripts::Scripts;
 use self::text::{Class, Text};
-use crate::error::{Error, Result, fail};
+use crate::error::{Error, Result};
 
 /// Whose reading of a pattern to follow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,7 +37,7 @@ pub enum Dialect {
 
 /// How text is cut into words.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "type", rename = "HfboundSplit")]
+#[serde(deny_unknown_fields)]
 pub struct SplitOptions {
     /// Words are its matches, and the gaps between them.
     pub pattern: String,
@@ -50,7 +52,7 @@ pub struct SplitOptions {
 
 /// Cuts text into words; a `tokenizers` pre-tokenizer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "SplitOptions", into = "SplitOptions")]
+#[serde(try_from = "Saved", into = "Saved")]
 pub struct Splitter {
     options: SplitOptions,
     main: Pattern,
@@ -73,9 +75,23 @@ impl TryFrom<SplitOptions> for Splitter {
     }
 }
 
-impl From<Splitter> for SplitOptions {
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type")]
+enum Saved {
+    HfboundSplit(SplitOptions),
+}
+
+impl TryFrom<Saved> for Splitter {
+    type Error = Error;
+
+    fn try_from(Saved::HfboundSplit(options): Saved) -> Result<Self> {
+        options.try_into()
+    }
+}
+
+impl From<Splitter> for Saved {
     fn from(splitter: Splitter) -> Self {
-        splitter.options
+        Self::HfboundSplit(splitter.options)
     }
 }
 
@@ -173,7 +189,7 @@ impl Bounds<'_> {
 #[derive(Clone, Debug)]
 enum Pattern {
     Named(Scan, &'static [Class]),
-    General(Regex),
+    General(Arc<General>),
 }
 
 /// A named pattern, and its scanners: the best for this processor, then the portable one.
@@ -196,49 +212,18 @@ fn named() -> [Named; 8] {
 }
 
 impl Pattern {
-    /// Steps back in the search for one word; about a second's work.
-    const BACKTRACK_LIMIT: usize = 30_000_000;
-
     fn new(pattern: &str, dialect: Dialect) -> Result<Self> {
-        match named().into_iter().find(|(text, _)| *text == pattern) {
-            Some((_, [best, _])) => Ok(Self::Named(best, text::classes(dialect))),
-            None => Self::general(pattern, dialect),
-        }
-    }
-
-    fn general(pattern: &str, dialect: Dialect) -> Result<Self> {
-        let translation = dialect::translate(pattern, dialect)?;
-        // After an empty match, Python looks for a longer one at the same place.
-        let regex = RegexBuilder::new(&translation.pattern)
-            .find_not_empty(translation.can_be_empty)
-            .backtrack_limit(Self::BACKTRACK_LIMIT)
-            .build();
-        match regex {
-            Ok(regex) => Ok(Self::General(regex)),
-            Err(error) => fail!("the pattern is not supported: {:.200}", error.to_string()),
-        }
+        Ok(match named().into_iter().find(|(text, _)| *text == pattern) {
+            Some((_, [best, _])) => Self::Named(best, text::classes(dialect)),
+            None => Self::General(General::new(pattern, dialect)?.into()),
+        })
     }
 
     /// Push the word ends in `text`, which starts at `offset` of a larger one.
     fn split(&self, text: &str, offset: usize, bounds: &mut Bounds) -> Result<()> {
-        let regex = match self {
-            Self::Named(scan, classes) => return scan(Text::new(text, classes), offset, bounds),
-            Self::General(regex) => regex,
-        };
-        let mut at = 0;
-        while at < text.len() {
-            let word = match regex.find_from_pos(text, at) {
-                Ok(found) => found.map_or(at..text.len(), |word| word.range()),
-                Err(error) => {
-                    fail!("the pattern backtracks too much at byte {}: {error}", offset + at)
-                }
-            };
-            if word.start > at {
-                bounds.push(offset + word.start)?;
-            }
-            bounds.push(offset + word.end)?;
-            at = word.end;
+        match self {
+            Self::Named(scan, classes) => scan(Text::new(text, classes), offset, bounds),
+            Self::General(general) => general.split(text, offset, bounds),
         }
-        Ok(())
     }
 }

@@ -53,9 +53,9 @@ fn words<'a>(main: &Pattern, text: &'a str) -> Vec<&'a str> {
 fn scanners_agree_with_the_regex_engine() {
     let mut rng = fastrand::Rng::with_seed(1);
     for (pattern, scans) in named() {
-        let plain = Pattern::general(pattern, Dialect::Regex).unwrap();
+        let plain = Pattern::General(General::new(pattern, Dialect::Regex).unwrap().into());
         let scanners = scans.map(|scan| Pattern::Named(scan, text::classes(Dialect::Regex)));
-        for _ in 0..6000 {
+        for _ in 0..20_000 {
             let text = awkward_text(&mut rng);
             let expected = words(&plain, &text);
             for scanner in &scanners {

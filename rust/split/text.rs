@@ -186,23 +186,39 @@ pub fn up_to(most: usize, at: usize, step: impl Fn(usize) -> Option<usize>) -> O
     Some(end)
 }
 
-/// Groups of three numerals counted from the right: `1`, `234`, `567`.
+/// `(?:\p{N}[marks]*){1,3}(?=(?:(?:\p{N}[marks]*){3})*(?:\P{N}|$))`: `1`, `234`, `567`.
+///
+/// A group may end a multiple of three before a stop: the run's last numeral, or one with a mark,
+/// since a mark is `\P{N}` too. Looking for stops anew for each group would take quadratic time.
 #[derive(Default)]
 pub struct Thousands {
-    /// The end of the run that was counted last. Counting it again would take quadratic time.
-    counted_to: usize,
+    run_end: usize,
+    /// Where the last stop ends, among the numerals 1, 4, 7… ahead, then 2, 5, 8… and 3, 6, 9….
+    last_stops: [usize; 3],
 }
 
 impl Thousands {
-    pub fn group(&mut self, at: usize, numeral: impl Fn(usize) -> Option<usize>) -> Option<usize> {
-        let mut size = 3;
-        if at >= self.counted_to {
-            self.counted_to = numeral(at)?;
-            size = 1;
-            while let Some(next) = numeral(self.counted_to) {
-                (self.counted_to, size) = (next, size % 3 + 1);
+    pub fn group(&mut self, text: Text, at: usize, marks: Class) -> Option<usize> {
+        // A numeral's end, without and with its marks.
+        let numeral = |at| text.one(at, NUMBER).map(|bare| (bare, text.any(bare, marks)));
+        let from = |at| std::iter::successors(numeral(at), move |&(_, end)| numeral(end));
+        if at >= self.run_end {
+            for (index, (bare, end)) in from(at).enumerate() {
+                if end > bare || text.one(end, NUMBER).is_none() {
+                    (self.last_stops[index % 3], self.run_end) = (end, end);
+                }
             }
         }
-        up_to(size, at, numeral)
+        let mut longest = None;
+        for (index, (bare, end)) in from(at).take(3).enumerate() {
+            if self.last_stops[index] > end || end == self.run_end {
+                longest = Some((index, end));
+            } else if end > bare {
+                longest = Some((index, text.back(end))); // Its own last mark is the stop.
+            }
+        }
+        let (index, end) = longest?;
+        self.last_stops.rotate_left((index + 1) % 3);
+        Some(end)
     }
 }
