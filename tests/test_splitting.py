@@ -1,0 +1,159 @@
+"""The engine's splitters against Python's `regex` module."""
+
+import pickle
+import random
+
+import pytest
+import regex
+import tokenizers
+from hypothesis import given, settings
+from support import AWKWARD
+from tiny import any_texts
+
+import hfbound
+from hfbound import patterns
+from hfbound._native import Splitter as NativeSplitter
+from hfbound.conversion.description import Splitter
+from hfbound.reference._split import split
+
+NAMED = [name for name in vars(patterns) if name.endswith("_REGEX")] + ["ULTIMATE_PATTERN"]
+SCRIPTS = patterns.DEFAULT_SCRIPT_SPECIFIC_SCRIPTS
+
+
+def words(text, *options):
+    return [word for word, _ in hfbound.PreTokenizer(*options).pre_tokenize_str(text)]
+
+
+def assert_as_python(*options, cases=400):
+    ours, rng = hfbound.PreTokenizer(*options), random.Random(0)
+    for _ in range(cases):
+        parts = rng.sample(AWKWARD, rng.randint(1, 8)) + rng.sample("ab c\n", 2)
+        text = "".join(rng.choices(parts, k=rng.randint(0, 40)))
+        assert [w for w, _ in ours.pre_tokenize_str(text)] == split(Splitter(*options), text)
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_named_patterns_have_exact_scanners(name):
+    assert NativeSplitter(getattr(patterns, name)).is_linear
+    assert_as_python(getattr(patterns, name), cases=3000)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        (patterns.GPT4O_REGEX, patterns.SCRIPT_SPECIFIC_GPT4O_REGEX, SCRIPTS),
+        (patterns.WORD_LEVEL_REGEX, patterns.SCRIPT_SPECIFIC_REGEX, SCRIPTS),
+        (r"^.|\S+$", r"(?s).", ["Latn", "cyrillic"]),
+    ],
+)
+def test_script_aware(pair):
+    assert_as_python(*pair, cases=3000)
+
+
+@settings(max_examples=300)
+@given(any_texts)
+def test_any_unicode(text):
+    for pair in [("gpt4o", "script_specific_gpt4o"), ("word_level", "script_specific")]:
+        assert words(text, *pair) == split(Splitter(*map(patterns._resolve, pair), SCRIPTS), text)
+
+
+def test_spaces_between_scripts_go_to_the_later_run():
+    assert words("ab, 中文。", "gpt4o", r"\S") == ["ab", ",", " ", "中", "文", "。"]
+
+
+def test_unicode_is_pinned_at_17():
+    new_in_17 = "\U000323b0"
+    assert words(f"a{new_in_17}", "gpt2") == [f"a{new_in_17}"]
+    unassigned = "".join(chr(c) for c in range(0x3D000, 0x3D004))  # Seal script, in Unicode 18.
+    assert words(f"a{unassigned}", "gpt2") == ["a", unassigned]
+    assert split(Splitter(patterns.GPT2_REGEX), f"a{unassigned}") == ["a", unassigned]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *(rf"(?:{getattr(patterns, name)})" for name in ("GPT4_REGEX", "ULTIMATE_PATTERN")),
+        r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)",
+        patterns.IMPROVED_MERGE_PATTERN,
+        *(r"\w+$", r"(?m)^\w|\w$", r"\A.|.\Z", r"(?s).{,3}", r"\b\w\w|\B\W", r"\d+|\D"),
+        *(r"\w*", r"|a", r"a??|b*?c", r"(?i)[a-k]+|s", r"(?i:[^i])I", r"(?i)a(?-i:b)"),
+        *(r"[]a]+", r"[^]a-]+", r"[a&&b~~[]+", r"[\s-a]+", r"[+--]+", r"\<\'\ ", r"a}|]"),
+        *(r"(?P<w>a)(b)?", r"(?<=a|bc)\S", r"(?<!\s)\s", r"(?>a+)a|a++b", r"\p{N}{1,3}+"),
+        *(r"\p{Han}+|\p{sc=Thai}|\P{^Lu}|\pL", r"\p{Emoji}+|\p{Letter}", r"\x61\u0062|\U0001F600"),
+    ],
+)
+def test_other_patterns_mean_what_they_do_in_python(pattern):
+    assert not NativeSplitter(pattern).is_linear
+    assert_as_python(pattern, cases=300)
+
+
+def test_random_patterns_are_exact_or_refused():
+    rng = random.Random(1)
+    pieces = [*"ab c.|||()()*+?^$", "(?:", "(?=", "(?!", "(?>", "{1,2}", r"\s", r"\b", "[^a]"]
+    tried = 0
+    while tried < 300:
+        pattern = "".join(rng.choices(pieces, k=rng.randint(2, 9))) + "()"
+        try:
+            NativeSplitter(pattern)
+        except hfbound.HfboundError:
+            continue
+        regex.compile(pattern)
+        assert_as_python(pattern, cases=15)
+        tried += 1
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *(r"\X", r"(a)\1", r"(?V1)[a--b]", r"[[:alpha:]]", r"(?:ab){e<=1}", r"(?x)a b", r"a(?i)b"),
+        *(
+            r"(?i)\p{Lu}",
+            r"(?i)é",
+            r"\p{InGreek}",
+            r"(a*)*b",
+            r"a\Kb",
+            "(a",
+            "a)",
+            "[a",
+            "*",
+            "a**",
+        ),
+        "(" * 40 + "a" + ")" * 40,
+        "a|" * 10_000,
+    ],
+    ids=lambda pattern: pattern[:20],
+)
+def test_what_might_differ_is_refused(pattern):
+    with pytest.raises(hfbound.HfboundError, match="pattern"):
+        hfbound.PreTokenizer(pattern)
+
+
+@pytest.mark.parametrize("pattern", [r"\w+$", r"[a&&b]", r"[a[b]]"])
+def test_what_tiktoken_reads_otherwise_is_refused_for_rank_files(pattern):
+    with pytest.raises(hfbound.HfboundError, match="not supported"):
+        NativeSplitter(pattern, dialect="tiktoken")
+
+
+def test_endless_backtracking_is_an_error():
+    with pytest.raises(hfbound.HfboundError, match="backtracks too much"):
+        words("a" * 100, r"(?:a(?!b)|a(?!c))+(?=z)")
+
+
+@pytest.mark.parametrize("unit", [" ", "a", "\n"])
+def test_a_long_run_under_a_general_pattern(unit):
+    assert words(unit * 2_000_000, f"(?:{patterns.GPT4O_REGEX})") == [unit * 2_000_000]
+
+
+def test_a_mistyped_name_is_not_taken_for_a_regex():
+    with pytest.raises(hfbound.HfboundError, match="GPT4O_REGEX"):
+        hfbound.PreTokenizer("gpt40")
+
+
+def test_in_a_stock_tokenizer():
+    ours = pickle.loads(pickle.dumps(hfbound.PreTokenizer("gpt4o", "script_specific_gpt4o")))
+    stock = tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0, " é": 1, "中": 2}, "?"))
+    stock.pre_tokenizer = tokenizers.pre_tokenizers.PreTokenizer.custom(ours)
+    encoding = stock.encode("café é中文")
+    assert encoding.ids == [0, 1, 2, 0]
+    assert encoding.offsets == [(0, 4), (4, 6), (6, 7), (7, 8)]
+    assert stock.encode("").ids == []
