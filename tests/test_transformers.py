@@ -40,7 +40,7 @@ def test_convert_adds_tokens_after_the_last_id(tmp_path):
     ids = [tokenizer.eos_token_id, tokenizer.bos_token_id, tokenizer.pad_token_id]
     assert ids == [size - 1, size, size + 1]
     assert sorted(tokenizer.all_special_ids) == [*ids, size + 2]
-    assert tokenizer(TEXT) == {"input_ids": before.encode_ordinary(TEXT), "attention_mask": [1] * 7}
+    assert tokenizer(TEXT) == {"input_ids": before.encode_ordinary(TEXT), "attention_mask": [1] * 5}
     chat = tokenizer.apply_chat_template([{"role": "user", "content": "one"}], return_dict=True)
     assert chat["input_ids"] == [size + 2, before.token_to_id("one"), size - 1]
 

@@ -8,7 +8,7 @@ mod phrases;
 mod pieces;
 mod ranks;
 mod supermerges;
-mod trie;
+pub(crate) mod trie;
 mod vocab;
 
 use std::borrow::Cow;

@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 
 use super::values::Data;
 use super::{guard, run};
+use crate::split::dialect::translate;
 use crate::{Dialect, SplitOptions};
 
 #[pyclass(frozen, module = "hfbound._native")]
@@ -23,6 +24,15 @@ impl Splitter {
             let dialect: Dialect = serde_json::from_value(dialect.into())?;
             SplitOptions { pattern, script_pattern, scripts, dialect }.try_into()
         })?))
+    }
+
+    /// The pattern with every class spelled out, and whether it can match empty text.
+    #[staticmethod]
+    fn translate(pattern: &str, dialect: &str) -> PyResult<(String, bool)> {
+        Ok(guard(|| {
+            let translation = translate(pattern, serde_json::from_value(dialect.into())?, false)?;
+            Ok((translation.pattern, translation.can_be_empty))
+        })?)
     }
 
     #[getter]

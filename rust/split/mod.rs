@@ -1,7 +1,7 @@
 //! Cutting text into words.
 
 mod boundless;
-mod dialect;
+pub(crate) mod dialect;
 mod general;
 mod gpt;
 pub mod patterns;
