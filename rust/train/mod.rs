@@ -1,14 +1,149 @@
-//! Training.
+//! Training BoundlessBPE, SuperBPE and PickyBPE.
+//!
+//! A [`Trainer`] reads its corpus once. Its result depends on neither the order of the documents
+//! nor the number of threads.
+//!
+//! ```
+//! use hfbound::train::{Options, Progress, Trainer};
+//!
+//! let mut trainer = Trainer::new(Options { vocab_size: 260, ..Options::default() })?;
+//! trainer.add_documents(&["one of the best of the rest"], &Default::default())?;
+//! let model = trainer.finish(&Progress::default(), |_checkpoint| Ok(()))?;
+//! assert!(model.engine().size() <= 260);
+//! # Ok::<(), hfbound::Error>(())
+//! ```
 
+mod bpe;
+mod counts;
+mod ngrams;
+mod options;
+mod pairs;
+mod progress;
+mod record;
+mod sequences;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use serde::Serialize;
+use tokenizers::AddedToken;
+
+use self::counts::Counts;
+pub use self::options::{Kind, Options};
+pub use self::progress::Progress;
+use self::record::Saved;
+use self::tally::Tally;
 use crate::Model;
+use crate::error::{Error, Result, Stop, fail};
 
-/// The trainer that the `tokenizers` crate asks a [`Model`] for.
-pub struct Trainer;
+const MAX_TOKEN_BYTES: usize = 65_535;
+
+/// Trains a [`Model`], by itself or as the `tokenizers` crate's trainer in a pipeline.
+#[derive(Clone)]
+pub struct Trainer(
+    /// `Model::get_trainer` cannot fail, so its error waits here.
+    Result<State>,
+);
+
+#[derive(Clone)]
+struct State {
+    options: Options,
+    special_tokens: AhoCorasick,
+    counts: Counts,
+    /// What the first pass uses in place of the corpus, and what stands for that pass.
+    word_counts: Option<Tally<u8>>,
+    word_model: Option<Saved>,
+}
 
 impl Trainer {
-    pub(crate) fn like(_: &Model) -> Self {
-        Self
+    /// A trainer that has read nothing yet.
+    pub fn new(options: Options) -> Result<Self> {
+        options.check()?;
+        let special_tokens = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(&options.special_tokens)
+            .map_err(Error::new)?;
+        let merge_pattern = (options.kind != Kind::Word).then_some(&*options.merge_pattern);
+        let counts =
+            Counts::new(options.split.clone().try_into()?, merge_pattern, options.threads)?;
+        Ok(Self(Ok(State { options, special_tokens, counts, word_counts: None, word_model: None })))
     }
+
+    pub(crate) fn like(model: &Model) -> Self {
+        Options::like(model).and_then(Self::new).unwrap_or_else(|error| Self(Err(error)))
+    }
+
+    fn state(&mut self) -> Result<&mut State> {
+        self.0.as_mut().map_err(|error| error.clone())
+    }
+
+    /// Read some more of the corpus. A few MB at a time keep the threads busy.
+    pub fn add_documents(&mut self, documents: &[impl AsRef<str>], stop: &Stop) -> Result<()> {
+        let state = self.state()?;
+        let mut texts = Vec::new();
+        for document in documents.iter().map(AsRef::as_ref) {
+            let mut start = 0;
+            if !state.options.special_tokens.is_empty() {
+                for special in state.special_tokens.find_iter(document) {
+                    texts.push(&document[start..special.start()]);
+                    start = special.end();
+                }
+            }
+            texts.push(&document[start..]);
+        }
+        state.counts.add(&texts, stop)
+    }
+
+    /// The words read so far, the most frequent first.
+    pub fn word_counts(&mut self) -> Result<Vec<(Vec<u8>, u64)>> {
+        let words = self.state()?.counts.words()?;
+        let mut words: Vec<_> = words.iter().map(|(word, count)| (word.to_vec(), count)).collect();
+        words.sort_unstable_by(|a, b| (b.1, &a.0).cmp(&(a.1, &b.0)));
+        Ok(words)
+    }
+
+    /// Make the first pass learn from these words, and not from the corpus.
+    pub fn use_word_counts(&mut self, counts: &[(impl AsRef<str>, u64)]) -> Result<()> {
+        let words = self.state()?.word_counts.insert(Tally::default());
+        let mut counts = counts.iter().filter(|(word, _)| !word.as_ref().is_empty());
+        counts.try_for_each(|(word, count)| words.add(word.as_ref().as_bytes(), *count).map(drop))
+    }
+
+    /// Take this model as the result of the first pass. The options must split text as it does.
+    pub fn use_word_model(&mut self, model: &Model) -> Result<()> {
+        match serde_json::from_str::<Saved>(model.engine().json().get()) {
+            Ok(saved) if saved.record.kind == Kind::Word => self.state()?.word_model = Some(saved),
+            _ => fail!("the second pass needs a BoundlessBPE v2 model of the kind `word`"),
+        }
+        Ok(())
+    }
+
+    /// Learn the model. `checkpoint` gets one at each size in [`Options::checkpoints`].
+    pub fn finish(
+        self,
+        progress: &Progress,
+        mut checkpoint: impl FnMut(Model) -> Result<()>,
+    ) -> Result<Model> {
+        let State { options, counts, word_counts, word_model, .. } = self.0?;
+        let checkpoint = &mut |saved: &Saved| checkpoint(model_of(saved)?);
+        let word_model = match word_model {
+            Some(word_model) => word_model,
+            None => {
+                let words = word_counts.map_or_else(|| counts.words(), Ok)?;
+                bpe::first_pass(words, &options, progress, checkpoint)?
+            }
+        };
+        match options.kind {
+            Kind::Word => model_of(&word_model),
+            _ => model_of(&bpe::second_pass(&word_model, counts, &options, progress, checkpoint)?),
+        }
+    }
+}
+
+fn model_of(saved: &impl Serialize) -> Result<Model> {
+    serde_json::value::to_raw_value(saved)?.try_into()
 }
 
 impl tokenizers::Trainer for Trainer {
@@ -18,11 +153,24 @@ impl tokenizers::Trainer for Trainer {
         false
     }
 
-    fn train(&self, _: &mut Model) -> tokenizers::Result<Vec<tokenizers::AddedToken>> {
-        Err("this release cannot train".into())
+    fn feed<I, S, F>(&mut self, mut documents: I, split: F) -> tokenizers::Result<()>
+    where
+        I: Iterator<Item = S> + Send,
+        S: AsRef<str> + Send,
+        F: Fn(&str) -> tokenizers::Result<Vec<String>> + Sync,
+    {
+        let State { options, counts, .. } = self.state()?;
+        documents.try_for_each(|document| {
+            let words = split(document.as_ref())?;
+            let mut texts = words.split(|word| options.special_tokens.contains(word));
+            Ok(texts.try_for_each(|words| counts.add_words(words))?)
+        })
     }
 
-    fn feed<I, S, F>(&mut self, _: I, _: F) -> tokenizers::Result<()> {
-        Err("this release cannot train".into())
+    fn train(&self, model: &mut Model) -> tokenizers::Result<Vec<AddedToken>> {
+        let mut trainer = self.clone();
+        let special_tokens = trainer.state()?.options.special_tokens.clone();
+        *model = trainer.finish(&Progress::default(), |_| Ok(()))?;
+        Ok(special_tokens.into_iter().map(|token| AddedToken::from(token, true)).collect())
     }
 }

@@ -1,0 +1,133 @@
+//! All that both passes need from the corpus, gathered in one reading.
+//!
+//! The second pass wants runs of words that are single tokens, which is not known yet. So this
+//! keeps the runs of words that the merge pattern allows, to be cut further later.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use fancy_regex::Regex;
+
+use super::sequences::{Builder, Sequences};
+use super::tally::Tally;
+use crate::error::{Error, Result, Stop};
+use crate::parallel;
+use crate::split::{Dialect, Splitter, dialect};
+
+/// Each thread has tables of its own, and more than this would only wait for the reader.
+const MAX_THREADS: usize = 8;
+
+#[derive(Clone)]
+pub struct Counts {
+    splitter: Splitter,
+    parts: Vec<Part>,
+}
+
+/// What one thread has counted.
+#[derive(Clone, Default)]
+pub struct Part {
+    words: Tally<u8>,
+    /// Without it, no runs are kept.
+    merge_pattern: Option<Regex>,
+    may_join: Vec<bool>,
+    /// Of words, by their numbers.
+    runs: Tally<u32>,
+    run: Vec<u32>,
+}
+
+impl Counts {
+    pub fn new(splitter: Splitter, merge_pattern: Option<&str>, threads: usize) -> Result<Self> {
+        let compile = |pattern| {
+            Regex::new(&dialect::translate(pattern, Dialect::Regex, false)?.pattern).map_err(
+                |error| {
+                    Error::new(format_args!(
+                        "the pattern is not supported: {:.200}",
+                        error.to_string()
+                    ))
+                },
+            )
+        };
+        let part =
+            Part { merge_pattern: merge_pattern.map(compile).transpose()?, ..Part::default() };
+        Ok(Self { splitter, parts: vec![part; threads.clamp(1, MAX_THREADS)] })
+    }
+
+    pub fn add(&mut self, texts: &[&str], stop: &Stop) -> Result<()> {
+        let parts: Vec<_> = self.parts.iter_mut().map(Mutex::new).collect();
+        let next = AtomicUsize::new(0);
+        let own_part = || parts[next.fetch_add(1, Ordering::Relaxed)].lock().expect("one user");
+        let groups = parallel::groups(texts, |text| text.len());
+        parallel::map(&groups, parts.len(), own_part, |part, group| {
+            group.iter().try_for_each(|text| {
+                self.splitter.batches(text.as_bytes(), &mut |bounds| {
+                    stop.check()?;
+                    bounds.windows(2).try_for_each(|word| part.add(&text[word[0]..word[1]]))
+                })?;
+                part.end_run()
+            })
+        })
+        .map(drop)
+    }
+
+    /// Count a text that is already split.
+    pub fn add_words(&mut self, words: &[String]) -> Result<()> {
+        let part = &mut self.parts[0];
+        words.iter().filter(|word| !word.is_empty()).try_for_each(|word| part.add(word))?;
+        part.end_run()
+    }
+
+    pub fn words(&self) -> Result<Tally<u8>> {
+        let mut all = Tally::default();
+        for (word, count) in self.parts.iter().flat_map(|part| part.words.iter()) {
+            all.add(word, count)?;
+        }
+        Ok(all)
+    }
+
+    /// The runs of two or more words that have a `symbol`.
+    pub fn into_runs(
+        self,
+        symbol: impl Fn(&[u8]) -> Option<u32>,
+        stop: impl Fn() -> Result<()>,
+    ) -> Result<Sequences> {
+        let mut runs = Builder::default();
+        for part in self.parts {
+            let symbols: Vec<_> = part.words.iter().map(|(word, _)| symbol(word)).collect();
+            let symbol = |&word: &u32| symbols[word as usize];
+            for (run, count) in part.runs.iter() {
+                stop()?;
+                for run in run.split(|word| symbol(word).is_none()).filter(|run| run.len() > 1) {
+                    runs.push(run.iter().filter_map(symbol), count);
+                }
+            }
+        }
+        runs.build()
+    }
+}
+
+impl Part {
+    #[inline]
+    fn add(&mut self, word: &str) -> Result<()> {
+        let number = self.words.add(word.as_bytes(), 1)?;
+        let Some(pattern) = &self.merge_pattern else { return Ok(()) };
+        if number as usize == self.may_join.len() {
+            let fault = |error| Error::new(format_args!("the merge pattern failed: {error}"));
+            let can_be_token = word.len() <= super::MAX_TOKEN_BYTES;
+            self.may_join.push(can_be_token && pattern.is_match(word).map_err(fault)?);
+        }
+        if !self.may_join[number as usize] {
+            return self.end_run();
+        }
+        self.run.push(number);
+        Ok(())
+    }
+
+    #[inline]
+    fn end_run(&mut self) -> Result<()> {
+        if self.run.len() > 1 {
+            self.runs.add(&self.run, 1)?;
+        }
+        self.run.clear();
+        Ok(())
+    }
+}

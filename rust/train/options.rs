@@ -1,0 +1,132 @@
+//! What to train.
+
+use serde::{Deserialize, Serialize};
+
+use super::MAX_TOKEN_BYTES;
+use super::record::Saved;
+use crate::error::{Result, fail};
+use crate::model::MAX_IDS;
+use crate::split::{SplitOptions, patterns};
+use crate::{Model, parallel};
+
+/// The families that this crate trains.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// BPE within words, which is PickyBPE if `tau` is at most 1.
+    Word,
+    /// Supermerges compete with the word merges.
+    Boundless,
+    /// Supermerges come after all the word merges.
+    Superbpe,
+}
+
+/// The options of a [`Trainer`](super::Trainer). Each kind reads only those that concern it.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    /// The family.
+    pub kind: Kind,
+    /// The number of tokens, before `supermerges` and `special_tokens`.
+    pub vocab_size: usize,
+    /// These are cut out of the corpus.
+    pub special_tokens: Vec<String>,
+    /// The result does not depend on it.
+    pub threads: usize,
+    /// No longer token is made.
+    pub max_token_bytes: usize,
+    /// How text is cut into words. In a pipeline, give the options of its pre-tokenizer.
+    pub split: SplitOptions,
+    /// Start from all 256 bytes, not only the 243 that UTF-8 can hold.
+    pub all_bytes: bool,
+    /// A token is deleted when one merge takes this share of its occurrences.
+    pub tau: f64,
+    /// A deleted token falls apart into bytes, not into the pair that made it.
+    pub blowup: bool,
+    /// Vocabulary sizes at which to give a model on the way.
+    pub checkpoints: Vec<usize>,
+    /// Only words in which this matches take part in supermerges.
+    pub merge_pattern: String,
+    /// The number of tokens that SuperBPE adds.
+    pub supermerges: usize,
+    /// Cut runs of words into frequent n-grams before the second pass.
+    pub greedy_split: bool,
+    /// The least count of such an n-gram.
+    pub min_count: u64,
+    /// The most words in such an n-gram.
+    pub max_ngram_len: u8,
+}
+
+impl Default for Options {
+    /// BoundlessBPE with script-aware GPT-4o splitting.
+    fn default() -> Self {
+        let scripts = ["Han", "Hiragana", "Katakana", "Khmer", "Lao", "Myanmar", "Thai"];
+        Self {
+            kind: Kind::Boundless,
+            vocab_size: 32_768,
+            special_tokens: Vec::new(),
+            threads: parallel::default_threads(),
+            max_token_bytes: 1024,
+            split: SplitOptions {
+                pattern: patterns::GPT4O_REGEX.into(),
+                script_pattern: Some(patterns::SCRIPT_SPECIFIC_GPT4O_REGEX.into()),
+                scripts: Some(scripts.map(String::from).into()),
+                ..SplitOptions::default()
+            },
+            all_bytes: false,
+            tau: 1.1,
+            blowup: false,
+            checkpoints: Vec::new(),
+            merge_pattern: r"\p{L}".into(),
+            supermerges: 0,
+            greedy_split: false,
+            min_count: 15,
+            max_ngram_len: 30,
+        }
+    }
+}
+
+impl Options {
+    /// The options for a model of the same family, size and settings.
+    pub fn like(model: &Model) -> Result<Self> {
+        let Ok(Saved { vocab, record, .. }) = serde_json::from_str(model.engine().json().get())
+        else {
+            fail!("this crate has no trainer for such a model, or it records no settings");
+        };
+        let (settings, default) = (record.words.settings, Self::default());
+        let supers = record.is_super.iter().filter(|&&flag| flag != 0).count();
+        let supermerges = if record.kind == Kind::Superbpe { supers } else { 0 };
+        Ok(Self {
+            kind: record.kind,
+            vocab_size: vocab.len().saturating_sub(supermerges),
+            supermerges,
+            split: SplitOptions {
+                pattern: settings.main_regex,
+                script_pattern: settings.script_specific_regex,
+                scripts: settings.script_specific_scripts,
+                ..SplitOptions::default()
+            },
+            all_bytes: (0..=255).all(|byte| model.engine().vocab().byte_id(byte).is_ok()),
+            tau: settings.tau.as_f64().unwrap_or(default.tau),
+            blowup: settings.blowup,
+            merge_pattern: settings.merge_pattern.unwrap_or(default.merge_pattern.clone()),
+            ..default
+        })
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        if self.vocab_size.saturating_add(self.supermerges) >= MAX_IDS {
+            fail!("a vocabulary must have fewer than {MAX_IDS} tokens");
+        }
+        if !(self.tau > 0.0 && self.tau.is_finite()) {
+            fail!("tau must be a number above 0, not {}", self.tau);
+        }
+        if !(2..=MAX_TOKEN_BYTES).contains(&self.max_token_bytes) {
+            fail!("max_token_bytes must be from 2 to {MAX_TOKEN_BYTES}");
+        }
+        if self.special_tokens.iter().any(String::is_empty) {
+            fail!("a special token is empty");
+        }
+        Ok(())
+    }
+}

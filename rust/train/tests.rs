@@ -1,0 +1,63 @@
+use tokenizers::Model as _;
+
+use super::*;
+use crate::{Pipeline, Splitter};
+
+const TEXTS: [&str; 3] = [
+    "one of the best of the rest<|end|>of the cats, aaaaaaa",
+    "the cat of the hat sat on the mat, 中文中文",
+    "one of the cats sat on one of the hats",
+];
+
+fn options(kind: Kind) -> Options {
+    let special_tokens = vec!["<|end|>".into()];
+    Options { kind, vocab_size: 270, supermerges: 3, special_tokens, ..Options::default() }
+}
+
+fn train(options: Options, texts: &[&str]) -> Model {
+    let mut trainer = Trainer::new(options).unwrap();
+    trainer.add_documents(texts, &Stop::default()).unwrap();
+    trainer.finish(&Progress::default(), |_| Ok(())).unwrap()
+}
+
+fn pipeline_of(model: Model) -> Pipeline {
+    let mut pipeline = Pipeline::new(model);
+    pipeline.with_pre_tokenizer(Some(Splitter::try_from(Options::default().split).unwrap()));
+    pipeline
+}
+
+#[test]
+fn training_in_a_pipeline_equals_training_directly() {
+    for kind in [Kind::Word, Kind::Boundless, Kind::Superbpe] {
+        let mut pipeline = pipeline_of(train(options(kind), &[]));
+        pipeline.train(&mut Trainer::new(options(kind)).unwrap(), TEXTS.iter()).unwrap();
+        let direct = train(options(kind), &TEXTS);
+        assert_eq!(pipeline.get_model().engine().json().get(), direct.engine().json().get());
+
+        let encoding = pipeline.encode("one of the<|end|>", false).unwrap();
+        assert_eq!(encoding.get_ids().last(), Some(&(direct.get_vocab_size() as u32)));
+        let spans_words = |token: &String| token.rfind('Ġ').is_some_and(|at| at > 0);
+        assert_eq!(encoding.get_tokens().iter().any(spans_words), kind != Kind::Word, "{kind:?}");
+    }
+}
+
+#[test]
+fn a_model_gives_a_trainer_for_its_like() {
+    let texts = &TEXTS[1..];
+    for kind in [Kind::Word, Kind::Boundless, Kind::Superbpe] {
+        let model = train(Options { vocab_size: 255, tau: 0.9, ..options(kind) }, texts);
+        let mut pipeline = pipeline_of(train(options(kind), &[]));
+        pipeline.train(&mut model.get_trainer(), texts.iter()).unwrap();
+        assert_eq!(pipeline.get_model().engine().json().get(), model.engine().json().get());
+    }
+}
+
+#[test]
+fn a_raised_stop_ends_training() {
+    let stop = Stop::raisable();
+    let mut trainer = Trainer::new(options(Kind::Boundless)).unwrap();
+    trainer.add_documents(&TEXTS, &stop).unwrap();
+    stop.raise();
+    assert!(trainer.add_documents(&TEXTS, &stop).is_err());
+    assert!(trainer.finish(&Progress::new(&stop), |_| Ok(())).is_err());
+}
