@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hfbound._convert import convert
     from hfbound._native import Encoding
     from hfbound._tokenizer import Tokenizer, load
+    from hfbound._train import train
     from hfbound._transformers import HfboundTokenizerFast
 
 __version__ = "0.1.0"
@@ -32,6 +33,7 @@ __all__ = [
     "load",
     "patterns",
     "reference",
+    "train",
 ]
 
 _MODULES = {
@@ -42,6 +44,7 @@ _MODULES = {
     "Tokenizer": "_tokenizer",
     "convert": "_convert",
     "load": "_tokenizer",
+    "train": "_train",
 }
 
 

@@ -3,6 +3,7 @@
 mod encoding;
 mod splitter;
 mod tokenizer;
+mod train;
 mod values;
 
 use std::cell::Cell;
@@ -89,5 +90,6 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     }));
     module.add_class::<encoding::Encoding>()?;
     module.add_class::<splitter::Splitter>()?;
+    module.add_class::<train::Trainer>()?;
     module.add_class::<tokenizer::Core>()
 }
