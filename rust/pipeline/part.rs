@@ -1,0 +1,26 @@
+//! Encoding a long text part by part.
+
+use super::Tokenizer;
+use crate::error::{Result, Stop, fail};
+use crate::model::Part;
+
+impl Tokenizer {
+    /// The ordinary ids of one part of a text, and the score that the next part starts from. They
+    /// are those of the whole text only if it was cut where no token or word can cross.
+    pub fn encode_part(&self, text: &[u8], part: Part, stop: &Stop) -> Result<(Vec<u32>, f32)> {
+        let Some(segments) = self.segments(text, true) else {
+            fail!("a tokenizer with a normalizer or added-token flags needs the whole text");
+        };
+        let (mut worker, mut ids, mut score) = (self.model().engine().worker(stop), vec![], 0.0);
+        for (range, added) in segments {
+            // After an added token, the model starts afresh.
+            let start = if range.start == 0 { part } else { Part::default() };
+            let part = Part { more_after: part.more_after && range.end == text.len(), ..start };
+            match added {
+                Some(id) => ids.push(id),
+                None => score = worker.encode_part(&text[range], self.words(), part, &mut ids)?,
+            }
+        }
+        Ok((ids, score))
+    }
+}

@@ -1,0 +1,68 @@
+//! What reading a corpus and writing shards need to be fast.
+
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use super::tokenizer::{Core, effort};
+use super::{guard, jsonl, run};
+use crate::{Dialect, Part};
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Joins>()?;
+    module.add_function(wrap_pyfunction!(encode_part, module)?)?;
+    module.add_function(wrap_pyfunction!(jsonl_texts, module)?)?;
+    module.add_function(wrap_pyfunction!(scan_text, module)?)
+}
+
+#[pyclass(frozen, module = "hfbound._native")]
+struct Joins(crate::Joins);
+
+#[pymethods]
+impl Joins {
+    #[staticmethod]
+    fn of(pattern: &str, dialect: &str) -> PyResult<Option<Self>> {
+        Ok(guard(|| {
+            let dialect: Dialect = serde_json::from_value(dialect.into())?;
+            Ok(crate::Joins::of(pattern, dialect).map(Self))
+        })?)
+    }
+
+    fn has(&self, left: char, right: char) -> bool {
+        self.0.has(left, right)
+    }
+}
+
+#[pyfunction]
+fn encode_part<'py>(
+    core: &Bound<'py, Core>,
+    text: &[u8],
+    more_before: bool,
+    more_after: bool,
+    score: f32,
+) -> PyResult<(Bound<'py, PyArray1<u32>>, f32)> {
+    let (py, tokenizer) = (core.py(), core.get().snapshot());
+    py.import("numpy")?; // Without it, making an array would panic.
+    let (ids, score) = run(py, effort(&tokenizer, text.len()), |stop| {
+        tokenizer.encode_part(text, Part { more_before, more_after, score }, stop)
+    })?;
+    Ok((ids.into_pyarray(py), score))
+}
+
+/// For each line, the string in its `field`, or `None`.
+#[pyfunction]
+fn jsonl_texts<'py>(
+    py: Python<'py>,
+    block: &[u8],
+    field: &str,
+) -> PyResult<Vec<Option<Bound<'py, PyBytes>>>> {
+    let jsonl::Texts { bytes, lines } = run(py, block.len(), |_| Ok(jsonl::texts(block, field)))?;
+    Ok(lines.into_iter().map(|line| line.map(|text| PyBytes::new(py, &bytes[text]))).collect())
+}
+
+/// How many bytes of `text` are UTF-8, from its start, and how many newlines it has.
+#[pyfunction]
+fn scan_text(text: &[u8]) -> (usize, usize) {
+    let valid = simdutf8::compat::from_utf8(text).map_or_else(|bad| bad.valid_up_to(), str::len);
+    (valid, memchr::memchr_iter(b'\n', text).count())
+}
