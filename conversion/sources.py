@@ -1,5 +1,6 @@
 """Whatever a user may name as a tokenizer: a file, a converted folder, a name or a hub id."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -67,11 +68,18 @@ def source_of(description: Description, path: Path) -> Source:
 
 def native_json(text: str, path: Path) -> str:
     """The native form of the `tokenizer.json` at `path`, whose content is `text`."""
-    # The first test spares a parse of the whole file in the usual case.
-    if '"hfbound-' in text[:40] or native.is_native(parse_json(text, path)):
+    # The tests of the start spare a parse of the whole file in the usual cases.
+    is_stock = re.match(r'\s*\{\s*"version":\s*"1\.0"', text)
+    if '"hfbound-' in text[:40] or (not is_stock and native.is_native(parse_json(text, path))):
         return text
+    if _exists(beside := path.with_name(NATIVE_FILE)):
+        from hfbound.conversion.portable import companion
+
+        return companion.combine(text, path, beside)
+    parse_json(text, path)
     raise StockTokenizerError(
-        f"{path}: an ordinary Hugging Face tokenizer; load it with transformers.AutoTokenizer"
+        f"{path}: an ordinary Hugging Face tokenizer, with no {NATIVE_FILE} beside it; "
+        "load it with transformers.AutoTokenizer"
     )
 
 

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hfbound.conversion.description import Description
+from hfbound.conversion.description import Description, Pieces
 
 if TYPE_CHECKING:
     from hfbound._tokenizer import Tokenizer
+    from hfbound.conversion.portable.compiler import Portable
 
 FILE = "README.md"
 
@@ -29,6 +30,20 @@ from transformers import AutoTokenizer
 
 tokenizer = AutoTokenizer.from_pretrained("this folder, or its hub id")
 ```"""
+_PORTABLE_USE = """\
+Its `tokenizer.json` has only stock components, so it needs neither hfbound nor trusted code:
+
+```python
+from transformers import AutoTokenizer
+
+tokenizer = AutoTokenizer.from_pretrained("this folder, or its hub id")
+```
+
+`hfbound.load` runs the same folder faster, from `hfbound.json`."""
+_OLD_NFC = (
+    "The stock library's NFC has the tables of Unicode 9. Text with combining marks that are newer "
+    "gets the source's ids only if it is already in NFC."
+)
 
 
 def may_replace(card: Path) -> bool:
@@ -42,14 +57,28 @@ def escape(text: str) -> str:
     return "".join(c if c.isalnum() or c == " " else f"&#{ord(c)};" for c in "".join(shown))
 
 
-def render(tokenizer: "Tokenizer", description: Description) -> str:
-    family = description.family
+def _prose(text: str) -> str:
+    """Like `escape`, but punctuation that means nothing within a line stays readable."""
+    return "".join(char if char in ",'\"+-" else escape(char) for char in text)
+
+
+def render(
+    tokenizer: "Tokenizer", description: Description, portable: "Portable | None" = None
+) -> str:
+    family, differences = description.family, portable.differences if portable else []
+    ids = "It does **not** always give" if differences else "It gives"
     parts = [
         f"---\nlibrary_name: transformers\ntags:\n- tokenizer\n- hfbound\n- {family}\n---\n{_MARK}",
         f"# Tokenizer of {tokenizer.get_vocab_size():,} tokens",
-        f"This is {_FAMILIES[family]}. It gives the ids of its source.",
-        _NATIVE_USE,
+        f"This is {_FAMILIES[family]}. {ids} the ids of its source.",
+        _PORTABLE_USE if portable else _NATIVE_USE,
     ]
+    if differences:
+        items = [f"- {_prose(str(difference))}" for difference in differences[:_LISTED_TOKENS]]
+        items += [f"- and {len(differences) - len(items)} more"] * (len(differences) > len(items))
+        parts += ["Differences from the source:", "\n".join(items)]
+    if portable and isinstance(description.model, Pieces):
+        parts.append(_OLD_NFC)
     if description.losses:
         parts.append(f"Decoding may not give the text back: {'; '.join(description.losses)}.")
     if special := list(description.special_tokens.items()):

@@ -11,6 +11,18 @@ if TYPE_CHECKING:
 SHIM_FILE = "tokenization_hfbound.py"
 NATIVE_CLASS = "HfboundTokenizerFast"
 NATIVE_SHIM = f"from hfbound import {NATIVE_CLASS}  # noqa: F401\n"
+STOCK_CLASS = "PreTrainedTokenizerFast"
+PORTABLE_CLASS = "PortableTokenizerFast"
+PORTABLE_SHIM = f'''\
+"""This folder loads without trusted code. Naming a class in `auto_map` just keeps transformers 5
+from rebuilding the tokenizer as the model type's own, which would change the ids."""
+
+from transformers import {STOCK_CLASS}
+
+
+class {PORTABLE_CLASS}({STOCK_CLASS}):
+    pass
+'''
 
 # What says how the folder is loaded, what tokenizer.json already says, and one trap.
 _DROPPED = {
@@ -51,14 +63,19 @@ def config_of(tokenizer: "Tokenizer") -> dict[str, Any]:
 
 
 def config_json(
-    settings: dict[str, Any], tokenizer: "Tokenizer", class_name: str, shim: str
+    settings: dict[str, Any],
+    tokenizer: "Tokenizer",
+    class_name: str,
+    shim: str,
+    added_tokens: list[dict[str, Any]] | None = None,
 ) -> str:
     """The file's content. `shim` names the class in `SHIM_FILE`, for loading with trust."""
+    tokens = map(dict, added_tokens or tokenizer._get("added_tokens"))
     target = f"{SHIM_FILE.removesuffix('.py')}.{shim}"
     config = settings | {
         "tokenizer_class": class_name,
         "auto_map": {"AutoTokenizer": [target, target]},
         # With this, transformers ignores the older token files that a folder may still hold.
-        "added_tokens_decoder": {str(t.pop("id")): t for t in tokenizer._get("added_tokens")},
+        "added_tokens_decoder": {str(t.pop("id")): t for t in tokens},
     }
     return json.dumps(config, indent=2, sort_keys=True, ensure_ascii=False) + "\n"

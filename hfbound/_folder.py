@@ -1,39 +1,96 @@
 """Writing a converted folder."""
 
+import json
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hfbound import _card
-from hfbound._config import NATIVE_CLASS, NATIVE_SHIM, SHIM_FILE, config_json, config_of
+from hfbound import _card, _config
 from hfbound._errors import HfboundError, HfboundWarning
 from hfbound._files import write_files
-from hfbound.conversion import sources
+from hfbound.conversion import native, sources
 
 if TYPE_CHECKING:
     from hfbound._tokenizer import Tokenizer
+    from hfbound.conversion.portable.compiler import Portable
 
-TARGETS = ("auto", "native")
+TARGETS = ("auto", "portable", "native")
 
 
 def save(tokenizer: "Tokenizer", folder: Path, target: str, allow_differences: bool) -> str:
     """Write the folder, leaving alone what else is in it. Gives the target that was written."""
     if target not in TARGETS:
         raise HfboundError(f"the target is one of {', '.join(TARGETS)}, not {target!r}")
-    description = tokenizer._description()
+    if allow_differences and target != "portable":
+        raise HfboundError(f"differences can be allowed only for the target portable, not {target}")
+    document = json.loads(tokenizer.to_str())
+    description = native.from_document(document, "the tokenizer")
     if description.losses:
         losses = "; ".join(description.losses)
         warnings.warn(f"the source is lossy: {losses}", HfboundWarning, stacklevel=3)
-    config = config_of(tokenizer)
-    files = _chat_template_files(config.pop("chat_template", None)) | {
-        sources.TOKENIZER_FILE: tokenizer.to_str(pretty=True),
-        sources.CONFIG_FILE: config_json(config, tokenizer, NATIVE_CLASS, NATIVE_CLASS),
-        SHIM_FILE: NATIVE_SHIM,
-    }
+    config = _config.config_of(tokenizer)
+    files = _chat_template_files(config.pop("chat_template", None))
+
+    portable = None
+    if target != "native":
+        try:
+            portable = _compile(tokenizer, document, allow_differences)
+        except HfboundError as error:
+            if target == "portable":
+                hint = "use the target native, or allow differences (--allow-differences)"
+                raise HfboundError(f"{error}; {hint}") from error
+            warnings.warn(f"writing a native folder: {error}", HfboundWarning, stacklevel=3)
+        if portable and portable.differences:
+            message = f"the portable file is not exact: {portable.summary()}"
+            warnings.warn(message, HfboundWarning, stacklevel=3)
+    if portable:
+        files |= _portable_files(tokenizer, config, document, portable)
+    else:
+        files |= _native_files(tokenizer, config)
     if _card.may_replace(folder / _card.FILE):
-        files[_card.FILE] = _card.render(tokenizer, description)
+        files[_card.FILE] = _card.render(tokenizer, description, portable)
     write_files({folder / name: content for name, content in files.items()})
-    return "native"
+    if not portable:
+        (folder / sources.NATIVE_FILE).unlink(missing_ok=True)  # Of an earlier, portable save.
+    return "portable" if portable else "native"
+
+
+def _compile(
+    tokenizer: "Tokenizer", document: dict[str, Any], allow_differences: bool
+) -> "Portable":
+    from hfbound.conversion.portable.compiler import compile_portable
+
+    try:
+        portable = compile_portable(document, tokenizer.encode_ordinary)
+    except HfboundError as error:
+        raise HfboundError(f"no portable file can be made: {error}") from error
+    if portable.differences and not allow_differences:
+        raise HfboundError(f"a portable file would not be exact: {portable.summary()}")
+    return portable
+
+
+def _native_files(tokenizer: "Tokenizer", config: dict[str, Any]) -> dict[str, str]:
+    name = _config.NATIVE_CLASS
+    return {
+        sources.TOKENIZER_FILE: tokenizer.to_str(pretty=True),
+        sources.CONFIG_FILE: _config.config_json(config, tokenizer, name, name),
+        _config.SHIM_FILE: _config.NATIVE_SHIM,
+    }
+
+
+def _portable_files(
+    tokenizer: "Tokenizer", config: dict[str, Any], document: dict[str, Any], portable: "Portable"
+) -> dict[str, str]:
+    from hfbound.conversion.portable import companion
+
+    stock, text = portable.document, native.dumps(portable.document)
+    names = _config.STOCK_CLASS, _config.PORTABLE_CLASS
+    return {
+        sources.TOKENIZER_FILE: text,
+        sources.NATIVE_FILE: companion.dumps(document, stock, text, not portable.differences),
+        sources.CONFIG_FILE: _config.config_json(config, tokenizer, *names, stock["added_tokens"]),
+        _config.SHIM_FILE: _config.PORTABLE_SHIM,
+    }
 
 
 def _chat_template_files(templates: Any) -> dict[str, str]:

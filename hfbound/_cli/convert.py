@@ -18,7 +18,12 @@ from hfbound._folder import TARGETS
     type=click.Choice(TARGETS),
     default="auto",
     show_default=True,
-    help="A native folder needs hfbound to load.",
+    help="A portable folder loads without hfbound; auto writes one if it would be exact.",
+)
+@click.option(
+    "--allow-differences",
+    is_flag=True,
+    help="With --target portable: write an inexact file, and list why in the model card.",
 )
 @click.option("--bos", metavar="TOKEN", help="The token that begins a text.")
 @click.option(

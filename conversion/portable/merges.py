@@ -1,0 +1,111 @@
+"""Merge lists on which stock BPE does what the source's own rule does.
+
+Wherever a token forms, the merges inside it happen as they do when its bytes are encoded alone.
+So of all the pairs that spell a token, only one ever joins, and the others can be left out.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
+from math import inf
+
+from hfbound._alphabet import is_spelled, spell
+from hfbound.conversion.description import Boundless
+from hfbound.conversion.portable.pipeline import Difference, Pair, Pipeline, shown, text_of
+from hfbound.conversion.portable.regexes import either, literal
+
+
+def _join(word: str, rank: Callable[[str, str], float], until: int) -> list[str]:
+    """Join the pair of lowest rank, leftmost first, while more than `until` parts are left."""
+    parts = list(word)
+    ranks = list(map(rank, parts, parts[1:]))
+    while len(parts) > until and (lowest := min(ranks)) < inf:
+        at = ranks.index(lowest)
+        parts[at] = joined = parts[at] + parts.pop(at + 1)
+        del ranks[at]
+        if at:
+            ranks[at - 1] = rank(parts[at - 1], joined)
+        if at < len(ranks):
+            ranks[at] = rank(joined, parts[at + 1])
+    return parts
+
+
+class Merges:
+    """A list of merges, applied as stock BPE applies it."""
+
+    def __init__(self, pairs: Iterable[Pair] = ()) -> None:
+        self.ranks: dict[Pair, float] = {pair: rank for rank, pair in enumerate(pairs)}
+
+    def pairs(self) -> list[Pair]:
+        return sorted(self.ranks, key=self.ranks.__getitem__)
+
+    def encode(self, word: str) -> list[str]:
+        get = self.ranks.get
+        return _join(word, lambda left, right: get((left, right), inf), until=1)
+
+
+def from_clock(model: Boundless) -> Merges:
+    """BoundlessBPE's word merges, less those that its clock never lets apply.
+
+    Each token is then made once, after its parts, and so the lowest rank is always the next time.
+    """
+    pairs = [(op[0], op[1]) for op in model.operations if len(op) == 2]
+    known, makers = set(model.vocab), Counter(map("".join, pairs))
+    made, merges = {token for token in known if len(token) == 1}, Merges()
+    for left, right in pairs:
+        token = left + right
+        applies = left in made and right in made and token in known and token not in made
+        if applies and (makers[token] == 1 or merges.encode(token) == [left, right]):
+            merges.ranks[left, right] = len(merges.ranks)
+            made.add(token)
+    return merges
+
+
+def from_ranks(ranks: Mapping[str, float]) -> list[Pair]:
+    """The merges of a model that ranks tokens, as tiktoken and SentencePiece do, not pairs."""
+
+    def rank(left: str, right: str) -> float:
+        return ranks.get(left + right, inf)
+
+    last_steps = (_join(token, rank, until=2) for token in sorted(ranks, key=ranks.__getitem__))
+    return [(parts[0], parts[1]) for parts in last_steps if len(parts) == 2]
+
+
+def finish(
+    pipeline: Pipeline,
+    merges: Merges,
+    keys: Iterable[str] = (),
+    whole: Collection[str] = (),
+    wanted: Mapping[str, list[str]] | None = None,
+) -> Pipeline:
+    """Give the pipeline its BPE model, in which two kinds of piece are exceptions to the merges.
+
+    A piece in `whole` is one token. That takes `ignore_merges`, which does the same to all `keys`
+    of the vocabulary, so those that the merges would not make join the pieces in `wanted`.
+    These get their tokens from a last split, which cuts each where both halves come out right.
+    """
+    pipeline.model = {"type": "BPE", "ignore_merges": bool(whole), "merges": merges.pairs()}
+    # tokenizers 1.0 takes a key from outside the alphabet as plain text, and can match that too.
+    looked_up = [key if is_spelled(key) else spell(key.encode()) for key in keys] if whole else []
+    text_seen = str if pipeline.spells_first else text_of
+    others = (key for key in looked_up if key not in whole and text_seen(key))
+    unmade = {key: tokens for key in others if len(tokens := merges.encode(key)) > 1}
+
+    def encode(piece: str) -> list[str]:
+        return [piece] if piece in whole or piece in unmade else merges.encode(piece)
+
+    cuts = []
+    for piece, tokens in {**unmade, **(wanted or {})}.items():
+        suspects = [text_of(piece) or ""]
+        pipeline.suspects += suspects
+        for i in range(1, len(tokens)):
+            halves = "".join(tokens[:i]), "".join(tokens[i:])
+            head, tail = map(text_seen, halves)
+            if head and tail and encode(halves[0]) + encode(halves[1]) == tokens:
+                cuts.append(rf"{literal(head)}(?={literal(tail)}\z)")
+                break
+        else:
+            cause = f"stock BPE cannot give the source's tokens for {shown(piece)}"
+            pipeline.differences.append(Difference(cause, suspects))
+    if cuts:
+        pipeline.splits.append(rf"\A{either(cuts)}")
+    return pipeline

@@ -1,0 +1,21 @@
+"""tiktoken ranks: BPE with the one merge that makes each token."""
+
+from hfbound.conversion.description import Ranks, Splitter
+from hfbound.conversion.portable import scripts
+from hfbound.conversion.portable.merges import Merges, finish, from_ranks
+from hfbound.conversion.portable.pipeline import Pipeline, text_of
+from hfbound.conversion.portable.word_ends import SEAM_PATTERNS
+from hfbound.reference._split import split
+
+
+def build(model: Ranks, splitter: Splitter | None, keys: list[str]) -> Pipeline:
+    ranks = {token: rank for rank, token in enumerate(model.vocab) if token}
+    pairs = from_ranks(ranks)
+    unmade = ranks.keys() - set(map("".join, pairs))
+    # A word that is a token is that token, even if no merge leads there.
+    whole = ranks if any(len(token) > 1 and text_of(token) for token in unmade) else ()
+    if splitter and splitter.pattern in SEAM_PATTERNS and not splitter.script_pattern:
+        # These patterns find no word in a text that they would cut apart if it stood alone.
+        texts = ((key, text_of(key) or key) for key in keys if key not in ranks)
+        keys = [key for key, text in texts if whole and split(splitter, text) == [text]]
+    return finish(Pipeline(splits=scripts.word_splits(splitter)), Merges(pairs), keys, whole)

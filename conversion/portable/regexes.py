@@ -1,0 +1,77 @@
+"""Building blocks of patterns in the stock dialect, which Oniguruma and fancy-regex both read."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from math import isqrt
+from operator import itemgetter
+from os.path import commonprefix
+
+from hfbound._unicode import Ranges
+
+ANYTHING = r"[\s\S]"
+NOTHING = r"[^\s\S]"
+
+_MAX_CODE_POINT = 0x10FFFF
+_SURROGATES = (0xD800, 0xDFFF)
+_ESCAPES = {code: rf"\x{{{code:x}}}" for code in (*range(0x20), *range(0x7F, 0xA1))}
+_ESCAPES |= {ord(char): f"\\{char}" for char in "\\.+*?()|[]{}^$"}
+_ESCAPES_IN_CLASS = _ESCAPES | {ord(char): rf"\x{{{ord(char):x}}}" for char in "-&~:"}
+_NARROW = 12  # The engines try a node's branches in turn, so wider nodes get a second level.
+
+
+def literal(text: str) -> str:
+    return text.translate(_ESCAPES)
+
+
+def either(branches: Iterable[str]) -> str:
+    return f"(?:{'|'.join(branches) or NOTHING})"
+
+
+def complement(ranges: Iterable[tuple[int, int]]) -> Ranges:
+    """The characters outside `ranges`, which may overlap and be in any order."""
+    gaps, start = [], 0
+    for low, high in sorted([*ranges, _SURROGATES, (_MAX_CODE_POINT + 1,) * 2]):
+        if start < low:
+            gaps.append((start, low - 1))
+        start = max(start, high + 1)
+    return gaps
+
+
+def char_class(ranges: Iterable[tuple[int, int]]) -> str:
+    """[(97, 99), (120, 120)] -> "[a-cx]"."""
+    spans = (sorted(set(span)) for span in complement(complement(ranges)))
+    body = "".join("-".join(chr(c).translate(_ESCAPES_IN_CLASS) for c in span) for span in spans)
+    return f"[{body}]" if body else NOTHING
+
+
+def one_of(chars: Iterable[str]) -> str:
+    return char_class((ord(char), ord(char)) for char in chars)
+
+
+def trie(texts: Iterable[str]) -> str:
+    """Matches any of the texts, the longest first: ["a", "ab", "acd"] -> "a(?:b|cd)?"."""
+    texts = sorted(set(texts))
+    return _trie(texts, 0) if texts else NOTHING
+
+
+def _trie(texts: list[str], depth: int) -> str:
+    if len(texts) == 1:
+        return literal(texts[0][depth:])
+    fork = len(commonprefix((texts[0], texts[-1])))  # noqa: RUF071 (not paths)
+    ends_here = len(texts[0]) == fork
+    branches = [
+        (char, _trie(list(group), fork))
+        for char, group in groupby(texts[ends_here:], itemgetter(fork))
+    ]
+    return literal(texts[0][depth:fork]) + _dispatch(branches) + "?" * ends_here
+
+
+def _dispatch(branches: list[tuple[str, str]]) -> str:
+    if len(branches) <= _NARROW:
+        return either(branch for _, branch in branches)
+    size = max(isqrt(len(branches)), len(branches) // _NARROW)
+    groups = (branches[start : start + size] for start in range(0, len(branches), size))
+    return either(
+        f"(?={char_class([(ord(group[0][0]), ord(group[-1][0]))])}){_dispatch(group)}"
+        for group in groups
+    )

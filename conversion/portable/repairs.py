@@ -1,0 +1,78 @@
+"""Repairs for seams that a word merge would cross, such as ` O`+`'Brien` under ` O`+`'`.
+
+The token ` O'` occurs in only a few words: ` O` with a contraction. So its merges can be moved
+freely, provided that those words are checked one by one.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import product
+
+import regex
+
+from hfbound.conversion.description import Splitter
+from hfbound.conversion.portable.merges import Merges
+from hfbound.conversion.portable.pipeline import Pair
+from hfbound.conversion.portable.seams import token_of
+from hfbound.conversion.portable.word_ends import CONTRACTION
+from hfbound.patterns import GPT4O_REGEX
+from hfbound.reference._split import as_unicode_17, split
+
+_ENDINGS = [
+    "'" + "".join(letters)
+    for cases in ("sSſ", "dD", "mM", "tT", "lL lL", "vV eE", "rR eE")
+    for letters in product(*cases.split())
+]
+_GPT4O_STEM = regex.compile(
+    rf"([^\r\n\p{{L}}\p{{M}}\p{{N}}]\p{{L}}[\p{{L}}\p{{M}}]*)(?:{CONTRACTION})?"
+)
+
+
+def crossed(merges: Merges, seams: Iterable[Pair]) -> list[Pair]:
+    """The seams whose words the merges do not turn into their two tokens."""
+    spelled = ((seam, list(map(token_of, seam))) for seam in seams)
+    return [seam for seam, tokens in spelled if merges.encode("".join(tokens)) != tokens]
+
+
+def _family(splitter: Splitter, word: str) -> tuple[str, list[str]] | None:
+    """A text that starts like `word`, and the few words in which that text can occur."""
+    if splitter.pattern != GPT4O_REGEX:
+        is_contraction = word in _ENDINGS and split(splitter, word + "a") == [word, "a"]
+        return (word, [word]) if is_contraction else None
+    if not (found := _GPT4O_STEM.fullmatch(as_unicode_17(word))):
+        return None
+    stem = word[: found.end(1)]
+    words = (stem + ending for ending in _ENDINGS)
+    return stem + "'", [word for word in words if split(splitter, word) == [word]]
+
+
+def _rearranged(merges: Merges, core: str, whole: list[str], vocab: set[str]) -> Iterator[Merges]:
+    """Each whole word joins at once. The other tokens that hold `core` come last, or first."""
+    pairs = merges.pairs()
+    public = [pair for pair in pairs if not "".join(pair).startswith(core)]
+    splits = ((word[:i], word[i:]) for word in whole for i in range(1, len(word)))
+    first = [pair for pair in splits if vocab.issuperset(pair)]
+    rest = [pair for pair in pairs if "".join(pair).startswith(core) and pair not in first]
+    yield Merges(first + public + rest)
+    yield Merges(first + rest + public)
+
+
+def repair(
+    merges: Merges, splitter: Splitter, seams: list[Pair], vocab: set[str]
+) -> tuple[Merges, dict[str, list[str]], list[Pair]]:
+    """New merges, the tokens of the words that these get wrong, and the seams still crossed."""
+    original, bad = merges, crossed(merges, seams)
+    wanted: dict[str, list[str]] = {}
+    families = dict(filter(None, (_family(splitter, x) for x, _ in bad)))
+    for core, words in families.items():
+        near = [seam for seam in seams if core in "".join(seam)]
+        tokens = {word: original.encode(word) for word in map(token_of, words)}
+        whole = [word for word in tokens if tokens[word] == [word]]
+        candidates = [
+            candidate
+            for candidate in _rearranged(merges, token_of(core), whole, vocab)
+            if all(candidate.encode(word) == [word] for word in whole)
+        ]
+        merges = min([merges, *candidates], key=lambda m: len(crossed(m, near)))
+        bad = [seam for seam in bad if seam not in near] + crossed(merges, near)
+        wanted |= {word: tokens[word] for word in tokens if merges.encode(word) != tokens[word]}
+    return merges, wanted, bad

@@ -1,0 +1,84 @@
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hfbound._cli._corpus import corpus_options, note_skipped
+from hfbound._cli._source import source_options
+from hfbound._corpus import Corpus
+from hfbound._verify import Counterexample, Verifier
+
+_SHOWN_CHARACTERS, _SHOWN_IDS = 300, 20
+
+
+@click.command("verify")
+@click.argument("source")
+@click.argument("folder")
+@click.argument("corpus", nargs=-1)
+@click.option(
+    "--strings",
+    type=click.IntRange(0),
+    default=10_000,
+    show_default=True,
+    help="How many strings to glue together from the source's tokens.",
+)
+@click.option("--seed", type=int, default=0, show_default=True, help="For those strings.")
+@corpus_options
+@source_options
+def command(
+    source: str,
+    folder: str,
+    corpus: tuple[str, ...],
+    strings: int,
+    seed: int,
+    text_field: str,
+    skip_bad: bool,
+    options: dict[str, Any],
+    special: list[str],
+) -> None:
+    """Check that a converted folder gives its source's ids.
+
+    Compares the pure-Python reference encoder of SOURCE with FOLDER, as AutoTokenizer loads it:
+    ids and round trips, on built-in texts and then on each CORPUS. At the first difference it
+    prints a short text that shows it, and exits with status 1.
+    """
+    paths = [path if path == "-" else Path(path) for path in corpus]
+    documents = Corpus(paths, text_field=text_field, skip_bad=skip_bad) if paths else None
+    verifier = Verifier(source, folder, **options)
+    _report(verifier, "special tokens", verifier.check_special_tokens(special))
+    for name, texts in verifier.suites(strings, seed).items():
+        _report(verifier, name, verifier.check(texts, name))
+    if documents is not None:
+        _report(verifier, "corpus documents", verifier.check(documents, "corpus"))
+        note_skipped(documents.skipped)
+    click.echo("no difference found")
+
+
+def _report(verifier: Verifier, name: str, found: Counterexample | None) -> None:
+    if found is None:
+        click.echo(f"same on {name}: {verifier.checked:,}")
+        verifier.checked = 0
+        return
+    click.echo(f"DIFFERENT {found.what} on {name}")
+    click.echo(f"  text:   {_quoted(found.text)}")
+    pairs = enumerate(zip(found.expected, found.found, strict=False))
+    agreed = next((i for i, (a, b) in pairs if a != b), min(len(found.expected), len(found.found)))
+    for label, value in (("source", found.expected), ("folder", found.found)):
+        click.echo(f"  {label}: {_around(value, agreed, verifier)}")
+    sys.exit(1)
+
+
+def _quoted(text: str) -> str:
+    more = len(text) - _SHOWN_CHARACTERS
+    return repr(text[:_SHOWN_CHARACTERS]) + (f" and {more:,} more characters" if more > 0 else "")
+
+
+def _around(value: list[int] | str, agreed: int, verifier: Verifier) -> str:
+    """A long value is shown from just before the first difference."""
+    start = 0 if agreed < _SHOWN_IDS else agreed - 2
+    skipped = f"(from place {start:,}) " * bool(start)
+    if isinstance(value, str):
+        return skipped + _quoted(value[start:])
+    ids = value[start : start + _SHOWN_IDS + 2]
+    return f"{skipped}{ids} {verifier.pieces(ids)}"

@@ -1,0 +1,97 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+from portable_models import describe
+from support import merges_for, run_cli, spelled
+from tiny import FAMILIES, superword_model
+
+import hfbound
+from hfbound._alphabet import spell
+from hfbound._cli import main
+from hfbound.conversion.portable.probes import shrink
+
+pytestmark = pytest.mark.filterwarnings("ignore::hfbound.HfboundWarning")
+
+
+def verify(*arguments):
+    return CliRunner().invoke(main, ["verify", *map(str, arguments), "--strings", "200"])
+
+
+def edit(path, change):
+    document = json.loads(path.read_text("utf-8"))
+    change(document)
+    path.write_text(json.dumps(document), "utf-8")
+
+
+@pytest.mark.parametrize("target", ["auto", "native"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_right_folder_passes(family, target, tmp_path):
+    source, options = FAMILIES[family](tmp_path)
+    hfbound.convert(source, tmp_path / "out", target, special=["<|new|>"], **options)
+    flags = ["--pattern", "cl100k", "--special", "<|endoftext|>=400"] if options else []
+    (tmp_path / "corpus.jsonl").write_text('{"text": "one of  the best"}\n{"text": "<s>é"}\n')
+    done = verify(source, tmp_path / "out", tmp_path / "corpus.jsonl", "--special=<|new|>", *flags)
+    assert done.exit_code == 0, done.output
+    assert done.stdout.endswith("same on corpus documents: 2\nno difference found\n")
+
+
+def test_removing_any_one_merge_is_caught(tmp_path):
+    # Some of these tokens are no word alone, and some are parts of characters.
+    merges = merges_for(*spelled(" of", " the", " O'", "中", "中A"), spell(b"\xb8\x80"))
+    source = tmp_path / "source"
+    description = describe(merges, [spelled(" of", " the")])
+    hfbound.Tokenizer._of(description).save_pretrained(source, "native")
+    hfbound.convert(source, tmp_path / "out", "portable")
+    path = tmp_path / "out/tokenizer.json"
+    whole = path.read_text("utf-8")
+    count = len(json.loads(whole)["model"]["merges"])
+    assert count > 10
+    for index in range(count):
+        path.write_text(whole, "utf-8")
+        edit(path, lambda document, index=index: document["model"]["merges"].pop(index))
+        assert "DIFFERENT ids" in verify(source, tmp_path / "out").stdout, index
+
+
+def test_the_counterexample_is_shrunken_and_the_status_is_1(tmp_path):
+    source = superword_model(tmp_path)
+    hfbound.convert(source, tmp_path / "out")
+    edit(tmp_path / "out/tokenizer.json", lambda d: d["model"]["merges"].remove(["Ġof", "Ġthe"]))
+    done = run_cli("verify", source, tmp_path / "out", check=False)
+    assert done.returncode == 1
+    assert "  text:   ' of the'\n" in done.stdout
+    assert "[' of', ' the']" in done.stdout
+
+
+def test_a_difference_that_only_the_corpus_shows(tmp_path):
+    source = superword_model(tmp_path)
+    hfbound.convert(source, tmp_path / "out")
+    normalizer = {"type": "Replace", "pattern": {"String": "zebra"}, "content": "horse"}
+    edit(tmp_path / "out/tokenizer.json", lambda document: document.update(normalizer=normalizer))
+    (tmp_path / "corpus.txt").write_text("This is a test. " * 999 + "A zebra is not. " * 3)
+    assert verify(source, tmp_path / "out").exit_code == 0
+    done = verify(source, tmp_path / "out", tmp_path / "corpus.txt")
+    assert (done.exit_code, "'zebra'" in done.stdout) == (1, True)
+
+
+def test_a_broken_round_trip_or_special_token_is_caught(tmp_path):
+    source = superword_model(tmp_path)
+    hfbound.convert(source, tmp_path / "out")
+    assert "DIFFERENT special token" in verify(source, tmp_path / "out", "--special", "<x>").stdout
+    edit(tmp_path / "out/tokenizer.json", lambda document: document.update(decoder=None))
+    assert "DIFFERENT round trip" in verify(source, tmp_path / "out").stdout
+
+
+def test_bad_arguments_are_errors(tmp_path):
+    source = superword_model(tmp_path)
+    for arguments, cause in [
+        ([tmp_path / "nowhere"], "no such folder"),
+        ([tmp_path], "AutoTokenizer cannot load it"),
+        ([tmp_path, tmp_path / "absent.txt"], "absent.txt"),
+    ]:
+        done = verify(source, *arguments)
+        assert (done.exit_code, cause in done.stderr) == (1, True)
+
+
+def test_shrinking_keeps_only_what_matters():
+    assert shrink("x" * 5000 + "a" + "y" * 77 + "b", lambda text: {"a", "b"} <= {*text}) == "ab"
