@@ -5,11 +5,12 @@ use std::ops::Range;
 use hashbrown::HashMap;
 use serde::Deserialize;
 
-use super::merge::{Merger, Rules, Step};
-use super::supermerges::{SINGLE, Supermerges, pair};
+use super::merge::{Rules, Step, merge};
+use super::supermerges::{SINGLE, Supermerges};
+use super::table::{Table, pair};
 use super::vocab::Vocab;
 use super::{MAX_IDS, NONE, Spelled};
-use crate::error::{Result, fail};
+use crate::error::{Result, Stop, fail};
 
 #[derive(Deserialize)]
 pub struct Description<'a> {
@@ -27,8 +28,10 @@ struct Operation<'a>(#[serde(borrow)] Spelled<'a>, #[serde(default)] Option<Spel
 /// A symbol is an id, or a number after the ids for a token that was deleted for good.
 pub struct Boundless {
     ids: u32,
-    /// The first merge of each pair.
-    merges: HashMap<u64, Step>,
+    /// The time of each pair's first merge.
+    merges: Table,
+    /// What the operation at each time makes; [`NONE`] for a deletion, and after the last.
+    results: Vec<u32>,
     /// The time of each symbol's first deletion; empty if there are none.
     deletions: Vec<u32>,
     /// For each time, the next at which the same operation comes.
@@ -42,7 +45,8 @@ impl Boundless {
         let Description { operations, .. } = description;
         let mut symbols: HashMap<&str, u32> =
             description.vocab.iter().map(|t| &**t).zip(0..).collect();
-        if symbols.len() < vocab.len() || symbols.contains_key("") || operations.len() > MAX_IDS {
+        let rules = operations.len().max(description.supermerges.len());
+        if symbols.len() < vocab.len() || symbols.contains_key("") || rules > MAX_IDS {
             fail!(
                 "the vocabulary has an empty or repeated token, or there are too many operations"
             );
@@ -65,7 +69,8 @@ impl Boundless {
 
         let mut model = Self {
             ids: vocab.len() as u32,
-            merges: HashMap::with_capacity(operations.len()),
+            merges: Table::with_capacity(operations.len())?,
+            results: vec![NONE; operations.len() + 1],
             deletions: deleted().next().map_or(Vec::new(), |_| vec![NONE; symbols.len()]),
             repeats: vec![NONE; operations.len()],
             pieces: HashMap::new(),
@@ -76,10 +81,9 @@ impl Boundless {
         for (time, Operation(left, right)) in operations.iter().enumerate().rev() {
             let rank = time as u32;
             model.repeats[time] = if let Some(right) = right {
-                let step = Step { rank, symbol: join(left, right)? };
-                made_by[step.symbol as usize] = Some([&**left, &**right]);
-                let later = model.merges.insert(pair(symbol(left)?, symbol(right)?), step);
-                later.map_or(NONE, |later| later.rank)
+                model.results[time] = join(left, right)?;
+                made_by[model.results[time] as usize] = Some([&**left, &**right]);
+                model.merges.insert(pair(symbol(left)?, symbol(right)?), rank)
             } else {
                 std::mem::replace(&mut model.deletions[symbol(left)? as usize], rank)
             };
@@ -106,8 +110,9 @@ impl Boundless {
         }
         let is_word =
             |symbol: u32| made_by[symbol as usize].is_some() || vocab.bytes(symbol).len() == 1;
-        model.supermerges =
-            (!rules.is_empty()).then(|| Supermerges::new(&rules, symbols.len(), is_word));
+        model.supermerges = (!rules.is_empty())
+            .then(|| Supermerges::new(&rules, symbols.len(), is_word))
+            .transpose()?;
         Ok(model)
     }
 
@@ -116,12 +121,11 @@ impl Boundless {
         &self,
         word: &[u8],
         vocab: &Vocab,
-        merger: &mut Merger,
+        stop: &Stop,
         out: &mut Vec<u32>,
     ) -> Result<()> {
         let start = out.len();
-        vocab.append_byte_ids(word, out)?;
-        merger.merge(self, out, start)?;
+        merge(self, vocab.byte_ids(word)?, stop, |symbol| out.push(symbol))?;
         match &mut out[start..] {
             [only] if self.supermerges.is_some() => *only |= SINGLE,
             _ => self.replace_strays(out, start),
@@ -130,9 +134,9 @@ impl Boundless {
     }
 
     /// Turn the words in `out[start..]` into the final ids.
-    pub fn finish(&self, merger: &mut Merger, out: &mut Vec<u32>, start: usize) -> Result<()> {
+    pub fn finish(&self, stop: &Stop, out: &mut Vec<u32>, start: usize) -> Result<()> {
         if let Some(supermerges) = &self.supermerges {
-            supermerges.apply(merger, out, start)?;
+            supermerges.apply(stop, out, start)?;
             self.replace_strays(out, start);
         }
         Ok(())
@@ -168,12 +172,11 @@ impl Boundless {
 impl Rules for Boundless {
     #[inline(always)]
     fn step(&self, left: u32, right: u32, _: Range<usize>, clock: u32) -> Step {
-        let merge = self.merges.get(&pair(left, right)).unwrap_or(&Step::NONE);
-        let merge = Step { rank: self.not_before(clock, merge.rank), ..*merge };
-        match self.deletions.get(left as usize).map(|&time| self.not_before(clock, time)) {
-            Some(rank) if rank < merge.rank => Step { rank, symbol: NONE },
-            _ => merge,
-        }
+        let first = if right == NONE { NONE } else { self.merges.get(pair(left, right)) };
+        let merge = self.not_before(clock, first);
+        let deletion =
+            self.deletions.get(left as usize).map_or(NONE, |&t| self.not_before(clock, t));
+        Step::at(merge.min(deletion), &self.results)
     }
 
     fn pieces(&self, symbol: u32) -> &[(u32, u32)] {

@@ -7,9 +7,9 @@ use std::hash::BuildHasher;
 
 use bytemuck::{Pod, Zeroable};
 use hashbrown::DefaultHashBuilder;
-use memmap2::MmapMut;
 
-use crate::error::{Error, Result};
+use super::pages::Pages;
+use crate::Result;
 use crate::split::BATCH;
 
 const SET_BITS: u32 = 17;
@@ -33,7 +33,7 @@ struct Entry {
 }
 
 pub struct WordCache {
-    table: MmapMut,
+    sets: Pages<[Entry; 2]>,
     spilled_ids: Vec<u32>,
     spilled_words: Vec<u8>,
     hasher: DefaultHashBuilder,
@@ -43,11 +43,8 @@ pub struct WordCache {
 
 impl WordCache {
     pub fn new() -> Result<Self> {
-        let table = MmapMut::map_anon(size_of::<[Entry; 2]>() << SET_BITS).map_err(Error::new)?;
-        #[cfg(target_os = "linux")]
-        let _ = table.advise(memmap2::Advice::HugePage); // Only a hint.
         Ok(Self {
-            table,
+            sets: Pages::zeroed(1 << SET_BITS)?,
             spilled_ids: Vec::new(),
             spilled_words: Vec::new(),
             hasher: Default::default(),
@@ -66,8 +63,7 @@ impl WordCache {
         if 4 * self.spilled_ids.len() + self.spilled_words.len() > MAX_SPILL_BYTES {
             *self = Self::new()?;
         }
-        let sets: &mut [[Entry; 2]] = bytemuck::cast_slice_mut(&mut self.table);
-        let sets = &mut sets[..1 << SET_BITS];
+        let sets = &mut self.sets[..1 << SET_BITS];
         for (lookup, word) in self.lookups.iter_mut().zip(bounds.windows(2)) {
             let key = key(&text[word[0]..], word[1] - word[0], &self.hasher);
             *lookup = (key, set_of(key));

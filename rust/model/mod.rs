@@ -4,10 +4,13 @@ mod boundless;
 mod cache;
 mod merge;
 mod normalise;
+mod pages;
+mod parts;
 mod phrases;
 mod pieces;
 mod ranks;
 mod supermerges;
+mod table;
 pub(crate) mod trie;
 mod vocab;
 
@@ -20,7 +23,6 @@ use serde_json::value::RawValue;
 
 use self::boundless::Boundless;
 use self::cache::WordCache;
-use self::merge::Merger;
 use self::phrases::Phrases;
 use self::pieces::Pieces;
 use self::ranks::Ranks;
@@ -87,7 +89,7 @@ impl Engine {
             }
             "HfboundRanks" => {
                 let vocab = Vocab::new(&serde_json::from_str::<ranks::Description>(text)?.vocab)?;
-                (Family::Ranks(Ranks::new(&vocab, Vec::new())), vocab)
+                (Family::Ranks(Ranks::new(&vocab, Vec::new())?), vocab)
             }
             "HfboundPhrases" => {
                 let description: phrases::Description = serde_json::from_str(text)?;
@@ -126,7 +128,7 @@ impl Engine {
         // Never wait: after a fork, the thread that held the lock is gone.
         let spare = self.idle.try_lock().ok().and_then(|mut idle| idle.pop());
         let mut scratch = spare.unwrap_or_default();
-        scratch.merger.stop = stop.clone();
+        scratch.stop = stop.clone();
         Worker { engine: self, scratch }
     }
 
@@ -177,7 +179,7 @@ impl Engine {
 #[derive(Default)]
 struct Scratch {
     cache: Option<WordCache>,
-    merger: Merger,
+    stop: Stop,
 }
 
 impl Scratch {
@@ -187,14 +189,14 @@ impl Scratch {
         text: &[u8],
         bounds: &[usize],
         out: &mut Vec<u32>,
-        encode_word: impl Fn(&[u8], &mut Merger, &mut Vec<u32>) -> Result<()>,
+        encode_word: impl Fn(&[u8], &Stop, &mut Vec<u32>) -> Result<()>,
     ) -> Result<()> {
-        self.merger.stop.check()?;
+        self.stop.check()?;
         let cache = match &mut self.cache {
             Some(cache) => cache,
             none => none.insert(WordCache::new()?),
         };
-        cache.encode(text, bounds, out, |word, out| encode_word(word, &mut self.merger, out))
+        cache.encode(text, bounds, out, |word, out| encode_word(word, &self.stop, out))
     }
 }
 
@@ -212,15 +214,17 @@ impl Worker<'_> {
             Family::Boundless(model) => {
                 let start = out.len();
                 words.batches(text, &mut |bounds| {
-                    scratch
-                        .words(text, bounds, out, |w, m, out| model.encode_word(w, vocab, m, out))
+                    scratch.words(text, bounds, out, |w, stop, out| {
+                        model.encode_word(w, vocab, stop, out)
+                    })
                 })?;
-                model.finish(&mut scratch.merger, out, start)
+                model.finish(&scratch.stop, out, start)
             }
             Family::Ranks(model) => words.batches(text, &mut |bounds| {
-                scratch.words(text, bounds, out, |w, m, out| model.encode_word(w, vocab, m, out))
+                scratch
+                    .words(text, bounds, out, |w, stop, out| model.encode_word(w, vocab, stop, out))
             }),
-            Family::Phrases(model) => model.encode(text, vocab, &scratch.merger.stop, out),
+            Family::Phrases(model) => model.encode(text, vocab, &scratch.stop, out),
             Family::Pieces(model) => model.encode(text, vocab, scratch, out),
         }
     }

@@ -73,7 +73,7 @@ impl Pieces {
     ) -> Result<()> {
         let text = self.spaces.normalise(text);
         match &self.search {
-            Search::Unigram(unigram) => unigram.encode(&text, vocab, &scratch.merger.stop, out),
+            Search::Unigram(unigram) => unigram.encode(&text, vocab, &scratch.stop, out),
             Search::Bpe(bpe) => bpe.encode(&text, vocab, scratch, out),
         }
     }
@@ -163,7 +163,7 @@ impl Bpe {
             .match_kind(MatchKind::LeftmostLongest)
             .build(user_ids.iter().map(|&id| vocab.bytes(id)))
             .map_err(Error::new)?;
-        let ranks = Ranks::new(vocab, scores.iter().map(rank).collect());
+        let ranks = Ranks::new(vocab, scores.iter().map(rank).collect())?;
         Ok(Self { ranks, user_symbols, user_ids, joinable })
     }
 
@@ -196,8 +196,8 @@ impl Bpe {
             bounds[words + 1] = end;
             words += usize::from(!text.get(end).is_some_and(joins));
             if words == BATCH || end == text.len() {
-                scratch.words(text, &bounds[..=words], out, |word, merger, out| {
-                    self.ranks.merge(word, vocab, merger, out)
+                scratch.words(text, &bounds[..=words], out, |word, stop, out| {
+                    self.ranks.merge(word, vocab, stop, out)
                 })?;
                 (bounds[0], words) = (end, 0);
             }

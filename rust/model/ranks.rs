@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use hashbrown::HashMap;
 use serde::Deserialize;
 
-use super::merge::{Merger, Rules, Step};
+use super::merge::{Rules, Step, merge};
+use super::table::{Table, pair};
 use super::vocab::Vocab;
 use super::{NONE, Spelled};
-use crate::Result;
+use crate::{Result, Stop};
 
 #[derive(Deserialize)]
 pub struct Description<'a> {
@@ -18,43 +18,42 @@ pub struct Description<'a> {
 
 pub struct Ranks {
     /// Tokens of two to seven bytes, which most lookups ask for.
-    short: HashMap<u64, u32>,
+    short: Table,
     /// Each id's rank; empty if that is the id itself.
     ranks: Vec<u32>,
 }
 
-/// Two to seven bytes and their length, as one number.
+/// Two to seven bytes as one number.
 #[inline(always)]
 fn short_key(bytes: &[u8]) -> u64 {
-    let len = bytes.len();
-    let value = match (bytes.first_chunk(), bytes.last_chunk()) {
-        (Some(&head), Some(&tail)) => {
-            u64::from(u32::from_le_bytes(head))
-                | u64::from(u32::from_le_bytes(tail)) << (8 * (len - 4))
-        }
+    let number =
+        |four: Option<&[u8; 4]>| four.map_or(0, |&four| u64::from(u32::from_le_bytes(four)));
+    match *bytes {
+        [a, b] => pair(a.into(), b.into()),
+        [a, b, c] => u64::from_le_bytes([a, b, c, 0, 0, 0, 0, 3]),
         _ => {
-            u64::from(bytes[0])
-                | u64::from(bytes[1]) << 8
-                | u64::from(bytes[len - 1]) << (8 * (len - 1))
+            let (head, tail) = (number(bytes.first_chunk()), number(bytes.last_chunk()));
+            head | tail << (8 * (bytes.len() - 4)) | (bytes.len() as u64) << 56
         }
-    };
-    value | (len as u64) << 56
+    }
 }
 
 impl Ranks {
-    pub fn new(vocab: &Vocab, ranks: Vec<u32>) -> Self {
+    pub fn new(vocab: &Vocab, ranks: Vec<u32>) -> Result<Self> {
         let short = || vocab.tokens().filter(|(token, _)| (2..8).contains(&token.len()));
-        let mut table = HashMap::with_capacity(short().count());
-        table.extend(short().map(|(token, id)| (short_key(token), id)));
-        Self { short: table, ranks }
+        let mut table = Table::with_capacity(short().count())?;
+        for (token, id) in short() {
+            table.insert(short_key(token), id);
+        }
+        Ok(Self { short: table, ranks })
     }
 
     #[inline(always)]
-    fn id(&self, bytes: &[u8], vocab: &Vocab) -> Option<u32> {
+    fn id(&self, bytes: &[u8], vocab: &Vocab) -> u32 {
         match bytes.len() {
-            ..2 => None,
-            2..8 => self.short.get(&short_key(bytes)).copied(),
-            _ => vocab.id(bytes),
+            ..2 => NONE,
+            2..8 => self.short.get(short_key(bytes)),
+            _ => vocab.id(bytes).unwrap_or(NONE),
         }
     }
 
@@ -63,26 +62,18 @@ impl Ranks {
         &self,
         word: &[u8],
         vocab: &Vocab,
-        merger: &mut Merger,
+        stop: &Stop,
         out: &mut Vec<u32>,
     ) -> Result<()> {
         match self.id(word, vocab) {
-            Some(id) => out.push(id),
-            None => self.merge(word, vocab, merger, out)?,
+            NONE => self.merge(word, vocab, stop, out)?,
+            id => out.push(id),
         }
         Ok(())
     }
 
-    pub fn merge(
-        &self,
-        word: &[u8],
-        vocab: &Vocab,
-        merger: &mut Merger,
-        out: &mut Vec<u32>,
-    ) -> Result<()> {
-        let start = out.len();
-        vocab.append_byte_ids(word, out)?;
-        merger.merge(&Word { model: self, vocab, word }, out, start)
+    pub fn merge(&self, word: &[u8], vocab: &Vocab, stop: &Stop, out: &mut Vec<u32>) -> Result<()> {
+        merge(&Word { model: self, vocab, word }, vocab.byte_ids(word)?, stop, |id| out.push(id))
     }
 }
 
@@ -98,7 +89,7 @@ impl Rules for Word<'_> {
         if right == NONE {
             return Step::NONE;
         }
-        let symbol = self.model.id(&self.word[span], self.vocab).unwrap_or(NONE);
+        let symbol = self.model.id(&self.word[span], self.vocab);
         Step { rank: *self.model.ranks.get(symbol as usize).unwrap_or(&symbol), symbol }
     }
 }

@@ -1,58 +1,58 @@
 //! BoundlessBPE's second stage: joining words that are single tokens.
 
+use std::cell::Cell;
 use std::ops::Range;
 
-use hashbrown::HashMap;
-
-use super::merge::{Merger, Rules, Step};
-use crate::Result;
+use super::NONE;
+use super::merge::{Rules, Step, merge};
+use super::table::{Table, pair};
+use crate::{Result, Stop};
 
 /// Marks the symbol of a word that is one token.
 pub const SINGLE: u32 = 1 << 31;
 
-#[inline(always)]
-pub fn pair(left: u32, right: u32) -> u64 {
-    u64::from(left) << 32 | u64::from(right)
-}
-
 pub struct Supermerges {
-    steps: HashMap<u64, Step>,
+    ranks: Table,
+    results: Vec<u32>,
     seams: Seams,
 }
 
 impl Supermerges {
     /// Each rule is `[left, right, result]`. `is_word` tells if a symbol can be a whole word.
-    pub fn new(rules: &[[u32; 3]], symbols: usize, is_word: impl Fn(u32) -> bool) -> Self {
-        let step = |(rank, &[left, right, symbol]): (usize, &[u32; 3])| {
-            (pair(left, right), Step { rank: rank as u32, symbol })
-        };
-        let steps = rules.iter().enumerate().rev().map(step).collect();
-        Self { steps, seams: Seams::new(rules, symbols, is_word) }
+    pub fn new(rules: &[[u32; 3]], symbols: usize, is_word: impl Fn(u32) -> bool) -> Result<Self> {
+        let mut ranks = Table::with_capacity(rules.len())?;
+        for (rank, &[left, right, _]) in rules.iter().enumerate().rev() {
+            ranks.insert(pair(left, right), rank as u32);
+        }
+        let results = rules.iter().map(|rule| rule[2]).chain([NONE]).collect();
+        Ok(Self { ranks, results, seams: Seams::new(rules, symbols, is_word) })
     }
 
     /// Join the marked symbols in `out[start..]`, and drop the marks.
-    pub fn apply(&self, merger: &mut Merger, out: &mut Vec<u32>, start: usize) -> Result<()> {
-        let (mut read, mut write, mut run) = (start, start, Vec::new());
-        while read < out.len() {
-            let mut end = read + 1;
-            while end < out.len() && self.seams.may_join(out[end - 1], out[end]) {
-                end += 1;
-            }
-            if end == read + 1 {
-                out[write] = out[read] & !SINGLE;
-                write += 1;
-            } else {
-                run.clear();
-                run.extend(out[read..end].iter().map(|symbol| symbol & !SINGLE));
-                merger.merge(self, &mut run, 0)?;
-                for &symbol in &run {
-                    out[write] = symbol;
-                    write += 1;
+    pub fn apply(&self, stop: &Stop, out: &mut Vec<u32>, start: usize) -> Result<()> {
+        // Merging reads a whole run before it writes, and the result is never longer.
+        let symbols = Cell::from_mut(&mut out[start..]).as_slice_of_cells();
+        let (mut read, mut write) = (0, 0);
+        let mut emit = |symbol: u32| {
+            symbols[write].set(symbol & !SINGLE);
+            write += 1;
+        };
+        while read < symbols.len() {
+            let may_join = |two: &&[Cell<u32>]| self.seams.may_join(two[0].get(), two[1].get());
+            let len = 1 + symbols[read..].windows(2).take_while(may_join).count();
+            match &symbols[read..read + len] {
+                [only] => emit(only.get()),
+                [left, right] => {
+                    match self.step(left.get() & !SINGLE, right.get() & !SINGLE, 0..2, 0) {
+                        Step::NONE => [left.get(), right.get()].into_iter().for_each(&mut emit),
+                        step => emit(step.symbol),
+                    }
                 }
+                run => merge(self, run.iter().map(|each| each.get() & !SINGLE), stop, &mut emit)?,
             }
-            read = end;
+            read += len;
         }
-        out.truncate(write);
+        out.truncate(start + write);
         Ok(())
     }
 }
@@ -62,7 +62,10 @@ impl Rules for Supermerges {
 
     #[inline(always)]
     fn step(&self, left: u32, right: u32, _: Range<usize>, _: u32) -> Step {
-        *self.steps.get(&pair(left, right)).unwrap_or(&Step::NONE)
+        if right == NONE {
+            return Step::NONE;
+        }
+        Step::at(self.ranks.get(pair(left, right)), &self.results)
     }
 }
 

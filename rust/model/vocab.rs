@@ -94,11 +94,11 @@ impl Vocab {
         }
     }
 
-    /// Append one id for each byte.
+    /// One id for each byte.
     #[inline]
-    pub fn append_byte_ids(&self, bytes: &[u8], out: &mut Vec<u32>) -> Result<()> {
-        out.reserve(bytes.len());
-        bytes.iter().try_for_each(|&byte| self.byte_id(byte).map(|id| out.push(id)))
+    pub fn byte_ids(&self, bytes: &[u8]) -> Result<impl ExactSizeIterator<Item = u32>> {
+        bytes.iter().try_for_each(|&byte| self.byte_id(byte).map(drop))?;
+        Ok(bytes.iter().map(|&byte| self.byte_ids[usize::from(byte)]))
     }
 
     /// Tokens with their ids, the last id first.
