@@ -1,10 +1,13 @@
 """tiktoken rank files: a line a token, as base64 bytes, a space and the rank."""
 
 import binascii
+import os
 import re
 import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
+from contextlib import suppress
+from hashlib import sha1, sha256
 from pathlib import Path
 
 from hfbound import patterns
@@ -17,6 +20,12 @@ from hfbound.conversion.lines import Lines, Table
 NAME = "tiktoken"
 
 NAMES = ("cl100k", "cl100k_base", "o200k", "o200k_base")
+
+# The SHA-256 of each published file, which needs no checks.
+_PUBLISHED = {
+    "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7": "cl100k_base",
+    "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d": "o200k_base",
+}
 
 # By the number of tokens and their checksum, so that line ends and line order do not matter.
 _KNOWN = {
@@ -45,15 +54,31 @@ def recognises(data: bytes, head: str) -> bool:
 
 def fetch(name: str) -> bytes:
     """The rank file of one of `NAMES`, which the tiktoken package downloads and caches."""
+    encoding = name.removesuffix("_base") + "_base"
+    with suppress(OSError):  # Asking tiktoken takes longer than all the rest of loading.
+        data = _cached_file(encoding).read_bytes()
+        if _PUBLISHED.get(sha256(data).hexdigest()) == encoding:
+            return data
     try:
         import tiktoken
     except ImportError as error:
         raise missing_extra("tiktoken", "tiktoken") from error
     try:
-        ranks = tiktoken.get_encoding(name.removesuffix("_base") + "_base")._mergeable_ranks
+        ranks = tiktoken.get_encoding(encoding)._mergeable_ranks
     except (OSError, ValueError) as error:
         raise HfboundError(f"{name}: tiktoken could not fetch it: {error}") from error
     return _rank_file(ranks)
+
+
+def _cached_file(encoding: str) -> Path:
+    """Where tiktoken keeps its download."""
+    folder = os.environ.get("TIKTOKEN_CACHE_DIR", os.environ.get("DATA_GYM_CACHE_DIR"))
+    if folder is None:
+        from tempfile import gettempdir
+
+        folder = f"{gettempdir()}/data-gym-cache"
+    url = f"https://openaipublic.blob.core.windows.net/encodings/{encoding}.tiktoken"
+    return Path(folder, sha1(url.encode(), usedforsecurity=False).hexdigest())
 
 
 def read(
@@ -63,6 +88,30 @@ def read(
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
 ) -> Description:
+    if sha256(data).hexdigest() in _PUBLISHED:
+        vocab = list(map(spell, map(binascii.a2b_base64, data.split()[::2])))
+    else:
+        vocab = _read_vocab(data, path)
+    known_pattern, known_tokens = _KNOWN.get(_signature(vocab), (None, {}))
+    pattern = known_pattern if pattern is None else patterns._resolve(pattern)
+    if pattern is None:
+        raise HfboundError(
+            f"{path}: these {sum(map(bool, vocab)):,} ranks are not all of cl100k or o200k, and a "
+            "rank file holds no pattern: give --pattern NAME_OR_REGEX (pattern= in Python)"
+        )
+    if cause := pattern_fault(pattern, "tiktoken"):
+        raise HfboundError(f"{path}: {cause}")
+    specials = known_tokens | dict(special_tokens or {})
+    _check_special_ids(specials, vocab, path)
+    splitter = Splitter(pattern, dialect="tiktoken")
+    return Description(Ranks(vocab), splitter, specials, roles=default_roles(specials))
+
+
+def _signature(vocab: list[str]) -> tuple[int, int]:
+    return len(vocab), zlib.crc32(" ".join(vocab).encode())
+
+
+def _read_vocab(data: bytes, path: Path) -> list[str]:
     lines = Lines(data, path)
     table = lines.table("ranks", "base64 token", "rank", size=lines.left)
     tokens, ranks = _read_tokens(table), table.numbers("rank")
@@ -73,27 +122,11 @@ def read(
         vocab = [""] * (max(ranks) + 1)
         for rank, token in zip(ranks, tokens, strict=True):
             vocab[rank] = token
-
-    known_pattern, known_tokens = _KNOWN.get(
-        (len(vocab), zlib.crc32(" ".join(vocab).encode())), (None, {})
-    )
-    if known_pattern is None:
-        table.refuse_long(tokens)
-        table.refuse_repeats(tokens, "token")
-        if cause := missing_byte(vocab):
-            raise HfboundError(f"{path}: {cause}")
-    pattern = known_pattern if pattern is None else patterns._resolve(pattern)
-    if pattern is None:
-        raise HfboundError(
-            f"{path}: these {len(tokens):,} ranks are not all of cl100k or o200k, and a rank "
-            "file holds no pattern: give --pattern NAME_OR_REGEX (pattern= in Python)"
-        )
-    if cause := pattern_fault(pattern, "tiktoken"):
+    table.refuse_long(tokens)
+    table.refuse_repeats(tokens, "token")
+    if cause := missing_byte(vocab):
         raise HfboundError(f"{path}: {cause}")
-    specials = known_tokens | dict(special_tokens or {})
-    _check_special_ids(specials, vocab, path)
-    splitter = Splitter(pattern, dialect="tiktoken")
-    return Description(Ranks(vocab), splitter, specials, roles=default_roles(specials))
+    return vocab
 
 
 def _read_tokens(table: Table) -> list[str]:

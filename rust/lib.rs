@@ -15,8 +15,8 @@ mod split;
 pub mod train;
 
 pub use error::{Error, Result, Stop};
-pub use model::{Engine, Words, Worker};
+pub use model::{Engine, Part, Words, Worker};
 pub use pipeline::{
     Decoding, Encoder, Encoding, Input, Located, Model, Pipeline, Sequence, Tokenizer,
 };
-pub use split::{Dialect, SplitOptions, Splitter, patterns};
+pub use split::{Dialect, Joins, SplitOptions, Splitter, patterns};

@@ -64,6 +64,18 @@ pub enum Words<'a> {
     Bounds(&'a [usize]),
 }
 
+/// Where a text stands in a longer one, which SentencePiece's models have to know. The default is
+/// a whole text.
+#[derive(Clone, Copy, Default)]
+pub struct Part {
+    /// It continues an earlier part, which does not end in a space.
+    pub more_before: bool,
+    /// Another part continues it.
+    pub more_after: bool,
+    /// The running score of a unigram model at its start.
+    pub score: f32,
+}
+
 /// A model's tables. It never changes, so threads share it; each encodes through a [`Worker`].
 pub struct Engine {
     /// The description that it was made from, to be saved as it came.
@@ -180,6 +192,7 @@ impl Engine {
 struct Scratch {
     cache: Option<WordCache>,
     stop: Stop,
+    part: Part,
 }
 
 impl Scratch {
@@ -227,6 +240,19 @@ impl Worker<'_> {
             Family::Phrases(model) => model.encode(text, vocab, &scratch.stop, out),
             Family::Pieces(model) => model.encode(text, vocab, scratch, out),
         }
+    }
+
+    /// Like [`Worker::encode`], for one part of a text. Gives the score at its end.
+    pub fn encode_part(
+        &mut self,
+        text: &[u8],
+        words: Words,
+        part: Part,
+        out: &mut Vec<u32>,
+    ) -> Result<f32> {
+        self.scratch.part = part;
+        let result = self.encode(text, words, out);
+        result.and(Ok(std::mem::take(&mut self.scratch.part).score))
     }
 }
 

@@ -10,7 +10,7 @@ use super::ranks::Ranks;
 use super::trie::Trie;
 use super::vocab::Vocab;
 use super::{NONE, Scratch, Spelled};
-use crate::error::{Error, Result, Stop, fail};
+use crate::error::{Error, Result, fail};
 use crate::split::BATCH;
 
 #[derive(Deserialize)]
@@ -71,9 +71,15 @@ impl Pieces {
         scratch: &mut Scratch,
         out: &mut Vec<u32>,
     ) -> Result<()> {
-        let text = self.spaces.normalise(text);
+        let mut spaces = self.spaces;
+        spaces.add_after &= !scratch.part.more_after;
+        if scratch.part.more_before {
+            // A space that looks like an outer one is dropped, and so has to be put back.
+            spaces.add_before = spaces.remove_extra && text.starts_with(b" ");
+        }
+        let text = spaces.normalise(text);
         match &self.search {
-            Search::Unigram(unigram) => unigram.encode(&text, vocab, &scratch.stop, out),
+            Search::Unigram(unigram) => unigram.encode(&text, vocab, scratch, out),
             Search::Bpe(bpe) => bpe.encode(&text, vocab, scratch, out),
         }
     }
@@ -105,10 +111,17 @@ impl Unigram {
         Self { trie: Trie::new(vocab.tokens()), scores }
     }
 
-    fn encode(&self, text: &[u8], vocab: &Vocab, stop: &Stop, out: &mut Vec<u32>) -> Result<()> {
+    fn encode(
+        &self,
+        text: &[u8],
+        vocab: &Vocab,
+        scratch: &mut Scratch,
+        out: &mut Vec<u32>,
+    ) -> Result<()> {
+        let (stop, part) = (&scratch.stop, &mut scratch.part);
         // The score and last piece of the best path to each place.
         let mut best = vec![(f32::NEG_INFINITY, NONE); text.len() + 1];
-        best[0].0 = 0.0;
+        best[0].0 = part.score;
         let mut frontier = 0;
         for start in 0..text.len() {
             stop.check()?;
@@ -127,6 +140,9 @@ impl Unigram {
                 }
             }
             frontier = frontier.max(end);
+        }
+        if part.more_after {
+            part.score = best[text.len()].0;
         }
         let (first, mut end) = (out.len(), text.len());
         while end > 0 {

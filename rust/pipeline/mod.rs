@@ -6,6 +6,7 @@ mod decode;
 mod direct;
 mod encoding;
 mod file;
+mod part;
 #[cfg(test)]
 mod tests;
 

@@ -1,6 +1,8 @@
 //! The private extension module `hfbound._native`. It only converts values, and guards each call.
 
 mod encoding;
+mod jsonl;
+mod shards;
 mod splitter;
 mod tokenizer;
 mod train;
@@ -88,6 +90,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
             report(info);
         }
     }));
+    shards::register(module)?;
     module.add_class::<encoding::Encoding>()?;
     module.add_class::<splitter::Splitter>()?;
     module.add_class::<train::Trainer>()?;

@@ -4,6 +4,7 @@ mod boundless;
 pub(crate) mod dialect;
 mod general;
 mod gpt;
+mod joins;
 pub mod patterns;
 mod scanner;
 mod scripts;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use self::general::General;
+pub use self::joins::Joins;
 use self::scanner::{Grammar, Scan};
 use self::scripts::Scripts;
 use self::text::{Class, Text};
