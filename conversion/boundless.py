@@ -40,7 +40,7 @@ def read(data: bytes, path: Path) -> Description:
         raise lines.error(f"expected the header '{NAME} <word|boundless|superbpe>'")
     lines.heading("vocabulary")
     table = lines.table("vocabulary entries", "id", "token", "count", "is_super")
-    vocab = rules.read_vocabulary(table)
+    vocab, known = rules.read_vocabulary(table)
     record: dict[str, Any] = {
         "kind": kind,
         "counts": table.numbers("count"),
@@ -62,7 +62,7 @@ def read(data: bytes, path: Path) -> Description:
         rules.check_clock(supermerges)
     lines.end(f"a {kind} model ends before this line")
 
-    operations, pairs = rules.read_rules(vocab, merges, deletions, supermerges)
+    operations, pairs = rules.read_rules(known, merges, deletions, supermerges)
     model = Boundless(vocab, operations, pairs, settings["blowup"], record)
     roles = default_roles(special_tokens)
     return Description(model, _splitter(settings), special_tokens, roles=roles)

@@ -1,7 +1,8 @@
 """The sections that both BoundlessBPE formats share, and the checks that they agree."""
 
+from bisect import bisect
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, compress, count, islice
 from operator import add, gt, ne
 from pathlib import Path
 
@@ -14,13 +15,14 @@ Operations = list[Sequence[str]]
 Row = Sequence[object]
 
 
-def read_vocabulary(table: Table) -> list[str]:
+def read_vocabulary(table: Table) -> tuple[list[str], set[str]]:
+    """The tokens in order, and as a set."""
     vocab = table.tokens("token")
-    table.refuse(map(ne, table.numbers("id"), range(len(vocab))), "ids must count up from 0")
-    table.refuse_repeats(vocab, "token")
-    if cause := missing_byte(vocab):
+    table.refuse(map(ne, table.columns["id"], map(str, count())), "ids must count up from 0")
+    distinct = table.refuse_repeats(vocab, "token")
+    if cause := missing_byte(distinct):
         raise table.lines.error(cause, table.start - 1)
-    return vocab
+    return vocab, distinct
 
 
 def read_special_tokens(lines: Lines, first_id: int) -> dict[str, int]:
@@ -47,12 +49,14 @@ def check_clock(*tables: Table) -> None:
     """Together the tables use each time from 0 once, and each is in order."""
     times = [table.numbers("time") for table in tables]
     for table, column in zip(tables, times, strict=True):
-        table.refuse(map(gt, [0, *column], column), "the times are out of order")
-    for due, time in enumerate(sorted(chain(*times))):
-        if time != due:
-            cause = f"time {time} is used twice" if time < due else f"time {due} is missing"
-            for table, column in zip(tables, times, strict=True):
-                table.refuse((t == time for t in column), cause)
+        if column != sorted(column):
+            table.refuse(map(gt, [0, *column], column), "the times are out of order")
+    clock = sorted(chain(*times))
+    for due in compress(count(), map(ne, clock, count())):
+        time = clock[due]
+        cause = f"time {time} is used twice" if time < due else f"time {due} is missing"
+        for table, column in zip(tables, times, strict=True):
+            table.refuse((t == time for t in column), cause)
 
 
 def refuse_superword_deletions(table: Table) -> None:
@@ -60,26 +64,28 @@ def refuse_superword_deletions(table: Table) -> None:
 
 
 def read_rules(
-    vocab: list[str], merges: Table, deletions: Table, supermerges: Table | None
+    known: set[str], merges: Table, deletions: Table, supermerges: Table | None
 ) -> tuple[Operations, Operations]:
     """Word operations in clock order, and supermerges. Whatever they make can be given ids."""
-    lefts, rights = merges.tokens("left"), merges.tokens("right")
+    lefts, rights = merges.columns["left"], merges.columns["right"]
     made = list(map(add, lefts, rights))
     deleted = deletions.tokens("token")
-    deletions.refuse(_not_in(set(made) if deleted else set(), deleted), "no merge makes the token")
-    known = {*vocab, *deleted}
+    deletions.refuse(_not_in(set(deleted).intersection(made), deleted), "no merge makes the token")
+    known.update(deleted)
     merges.refuse(_not_in(known, lefts), "the left token is unknown")
     merges.refuse(_not_in(known, rights), "the right token is unknown")
     merges.refuse(_not_in(known, made), "the result is neither in the vocabulary nor deleted")
 
-    operations: Operations = list(zip(lefts, rights, strict=True))
-    if deleted:
-        times = merges.numbers("time") + deletions.numbers("time")
-        operations += [(token,) for token in deleted]
-        operations = [operations[i] for i in sorted(range(len(times)), key=times.__getitem__)]
+    operations: Operations = []
+    pairs, done = zip(lefts, rights, strict=True), 0
+    for time, token in zip(deletions.numbers("time"), deleted, strict=True):
+        earlier = bisect(merges.numbers("time"), time)
+        operations += [*islice(pairs, earlier - done), (token,)]
+        done = earlier
+    operations += pairs
     if supermerges is None:
         return operations, []
-    lefts, rights = supermerges.tokens("left"), supermerges.tokens("right")
+    lefts, rights = supermerges.columns["left"], supermerges.columns["right"]
     made = list(map(add, lefts, rights))
     supermerges.refuse(_not_in(known, made), "the result is not in the vocabulary")
     return operations, list(zip(lefts, rights, strict=True))

@@ -30,7 +30,7 @@ def read(data: bytes, path: Path, *, blowup: bool | None = None) -> Description:
     if not isinstance(pattern := lines.json("the pattern"), str):
         raise lines.error("the pattern is not a JSON string")
     rules.check_patterns(lines, pattern)
-    vocab = rules.read_vocabulary(lines.table("vocabulary entries", "id", "token"))
+    vocab, known = rules.read_vocabulary(lines.table("vocabulary entries", "id", "token"))
     special_tokens = rules.read_special_tokens(lines, len(vocab))
     merges = lines.table("merges", "time", "left", "right")
     deletions = lines.table("deletions", "time", "token")
@@ -39,7 +39,7 @@ def read(data: bytes, path: Path, *, blowup: bool | None = None) -> Description:
     lines.end("the model ends before this line")
     rules.check_clock(merges, deletions, supermerges)
 
-    operations, pairs = rules.read_rules(vocab, merges, deletions, supermerges)
+    operations, pairs = rules.read_rules(known, merges, deletions, supermerges)
     kind = "boundless" if pairs else "word"
     record = {"kind": kind, "supermerge_times": supermerges.numbers("time")}
     blowup = _blowup_by_name(path) if blowup is None else blowup

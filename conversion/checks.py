@@ -11,7 +11,7 @@ from hfbound.conversion.description import Description
 
 def missing_byte(vocab: Iterable[str]) -> str | None:
     """Why some text could not be encoded with these tokens, if that is so."""
-    singles = {token for token in vocab if len(token) == 1}
+    singles = set(ALPHABET).intersection(vocab)
     for byte in UTF8_BYTES:
         if ALPHABET[byte] not in singles:
             return f"the vocabulary has no token for the byte 0x{byte:02X}"

@@ -4,6 +4,9 @@ A format is a module with `NAME`, `recognises(data, head)`, `read(data, path, **
 `write(description, path)`, which returns the content of each file to write.
 """
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -27,7 +30,8 @@ def read(data: bytes, path: Path, **options: Any) -> Description:
     for form in FORMATS:
         if form.recognises(data, head):
             refuse_options(options.keys() - (form.read.__kwdefaults__ or {}), path, form.NAME)
-            description: Description = form.read(data, path, **options)
+            with _collector_paused():
+                description: Description = form.read(data, path, **options)
             return description
     names = ", ".join(form.NAME for form in FORMATS)
     cause = f"it starts with {data[:24]!r}" if data else "it is empty"
@@ -36,6 +40,18 @@ def read(data: bytes, path: Path, **options: Any) -> Description:
     elif head.startswith(("<unk>\t", "<pad>\t")):
         cause = "it is SentencePiece's listing of a vocabulary, so give the .model file"
     raise HfboundError(f"{path}, line 1: not a tokenizer that hfbound reads ({names}): {cause}")
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes no cycles, but so many tuples that the search for some would be slow."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def refuse_options(options: set[str], source: StrPath, kind: str) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress, count
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,9 @@ from hfbound.conversion.description import MAX_TOKEN_BYTES
 _MAX_DIGITS = 19
 
 
-def is_number(field: str) -> bool:
+def is_number(cell: str) -> bool:
     """Whether this is a whole number that fits 64 bits."""
-    return field.isascii() and field.isdigit() and len(field) <= _MAX_DIGITS
+    return cell.isascii() and cell.isdigit() and len(cell) <= _MAX_DIGITS
 
 
 class Lines:
@@ -25,8 +25,8 @@ class Lines:
 
     def __init__(self, data: bytes, path: Path) -> None:
         self.path = path
-        self._all = decode_text(data, path).split("\n")
-        self._lines = list(filter(str.strip, self._all))
+        self._text = decode_text(data, path)
+        self._lines = list(filter(str.strip, self._text.split("\n")))
         self.at = 0
 
     @property
@@ -35,7 +35,7 @@ class Lines:
 
     def error(self, cause: str, at: int | None = None) -> HfboundError:
         """An error at the line with index `at`, by default the last one read."""
-        numbers = list(compress(count(1), map(str.strip, self._all))) or [1]
+        numbers = list(compress(count(1), map(str.strip, self._text.split("\n")))) or [1]
         line = numbers[min(self.at - 1 if at is None else at, len(numbers) - 1)]
         return HfboundError(f"{self.path}, line {line}: {cause}")
 
@@ -90,24 +90,29 @@ class Table:
     start: int
     rows: list[str]
     columns: dict[str, list[str]]
+    _numbers: dict[str, list[int]] = field(default_factory=dict)
 
     def refuse(self, faults: Iterable[object], cause: str) -> None:
         """Raise at the first row whose entry in `faults` is true."""
         for row in compress(count(), faults):
             raise self.lines.error(f"{cause}, in {self.rows[row][:80]!r}", self.start + row)
 
-    def refuse_repeats(self, values: list[Any], what: str) -> None:
-        if len(set(values)) != len(values):
+    def refuse_repeats(self, values: list[Any], what: str) -> set[Any]:
+        """Gives the values as a set."""
+        if len(distinct := set(values)) != len(values):
             first = {value: row for row, value in reversed(list(enumerate(values)))}
             repeats = (first[value] != row for row, value in enumerate(values))
             self.refuse(repeats, f"the {what} is listed twice")
+        return distinct
 
     def numbers(self, name: str) -> list[int]:
-        column = self.columns[name]
-        digits = "".join(column)
-        if not (digits.isascii() and digits.isdigit() and max(map(len, column)) <= _MAX_DIGITS):
-            self.refuse((not is_number(n) for n in column), f"the {name} is not a whole number")
-        return list(map(int, column))
+        if name not in self._numbers:
+            column = self.columns[name]
+            digits = "".join(column)
+            if not (digits.isascii() and digits.isdigit() and max(map(len, column)) <= _MAX_DIGITS):
+                self.refuse((not is_number(n) for n in column), f"the {name} is not a whole number")
+            self._numbers[name] = list(map(int, column))
+        return self._numbers[name]
 
     def tokens(self, name: str) -> list[str]:
         column = self.columns[name]

@@ -1,6 +1,7 @@
 """GPT-2's byte alphabet: one printable character for each byte, so that a space is `Ġ`."""
 
 import codecs
+import re
 
 _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 _OTHERS = [byte for byte in range(256) if byte not in _PRINTABLE]
@@ -12,6 +13,7 @@ UTF8_BYTES = bytes([*range(192), *range(194, 245)])
 """The 243 bytes that UTF-8 can hold."""
 
 _ENCODING = codecs.charmap_build(ALPHABET)
+_SPELLED = re.compile(f"[{re.escape(ALPHABET)}]*")
 
 
 def spell(data: bytes) -> str:
@@ -20,14 +22,10 @@ def spell(data: bytes) -> str:
 
 
 def unspell(token: str) -> bytes:
-    """ "Ġthe" -> b" the". Raises UnicodeEncodeError for a character outside the alphabet."""
+    """The inverse of `spell`. Raises UnicodeEncodeError for a character outside the alphabet."""
     return codecs.charmap_encode(token, "strict", _ENCODING)[0]
 
 
 def is_spelled(token: str) -> bool:
     """Whether every character is in the alphabet."""
-    try:
-        unspell(token)
-    except UnicodeEncodeError:
-        return False
-    return True
+    return bool(_SPELLED.fullmatch(token))

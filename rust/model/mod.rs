@@ -93,7 +93,11 @@ impl Engine {
             r#type: String,
         }
         let text = json.get();
-        let (family, vocab) = match serde_json::from_str::<Tag>(text)?.r#type.as_str() {
+        // Our own files start with the type, which spares a pass over all the rest.
+        let head = text.split_once(',').map(|(head, _)| format!("{head}}}"));
+        let tag: Tag = serde_json::from_str(&head.unwrap_or_default())
+            .or_else(|_| serde_json::from_str(text))?;
+        let (family, vocab) = match tag.r#type.as_str() {
             "HfboundBoundless" => {
                 let description: boundless::Description = serde_json::from_str(text)?;
                 let vocab = Vocab::new(&description.vocab)?;
