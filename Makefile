@@ -1,0 +1,33 @@
+# Both targets first build the package into .venv. They need only Python and Rust.
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCES := pyproject.toml Cargo.toml Cargo.lock hfbound/unicode17.txt $(shell find rust -name '*.rs')
+
+.PHONY: demo test lint
+
+demo: .venv/built
+	$(BIN)/python examples/demo.py demo
+
+test: .venv/built .venv/test-tools
+	cargo test --release --locked
+	$(BIN)/python -m pytest -n auto --dist worksteal
+
+lint: .venv/built .venv/lint-tools
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	cargo fmt --check
+	rustfmt --check --edition 2024 fuzz/targets/*.rs
+	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --locked --all-targets --all-features -- -D warnings
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+
+.venv/built: $(SOURCES) | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/%-tools: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --group $*
+	touch $@
