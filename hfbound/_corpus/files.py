@@ -5,7 +5,7 @@ import re
 import stat
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Literal
@@ -30,6 +30,8 @@ class File(Input):
         size = status.st_size if status and stat.S_ISREG(status.st_mode) else None
         super().__init__(str(path or "stdin"), size, repeatable=size is not None)
         self.path, self._named = path, named
+        self.tap: Callable[[bytes], object] | None = None
+        """Is shown each block as it is stored, to hash it."""
 
     def read(self, with_fields: bool) -> Iterator[Record]:
         yield from self.records(*self.open(), with_fields)
@@ -79,6 +81,8 @@ class File(Input):
             with self.path.open("rb") if self.path else nullcontext(sys.stdin.buffer) as file:
                 while block := file.read(BLOCK_BYTES):
                     self.tally.add(len(block))
+                    if self.tap:
+                        self.tap(block)
                     yield block
         except OSError as error:
             raise HfboundError(f"{self.name}: cannot read it: {error.strerror}") from error

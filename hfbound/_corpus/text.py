@@ -4,22 +4,27 @@ from collections.abc import Iterator
 
 from hfbound._corpus.inputs import Input, Record
 from hfbound._corpus.streams import Blocks
+from hfbound._native import scan_text
 
 PIECE_BYTES = 4 << 20
 """A longer file comes as several documents, so that memory stays bounded."""
 
 
 def read(blocks: Blocks, source: Input) -> Iterator[Record]:
+    return ((piece.decode(), {}) for piece in pieces(blocks, source))
+
+
+def pieces(blocks: Blocks, source: Input) -> Blocks:
+    """The pieces that are valid UTF-8."""
     line = 1
     for piece in _pieces(blocks):
-        try:
-            text = piece.decode()
-        except UnicodeDecodeError as error:
-            bad_line = line + piece.count(b"\n", 0, error.start)
-            source.reject(f"line {bad_line}", "not valid UTF-8")
+        valid, lines = scan_text(piece)
+        if valid == len(piece):
+            yield piece
         else:
-            yield text, {}
-        line += piece.count(b"\n")
+            bad_line = line + piece.count(b"\n", 0, valid)
+            source.reject(f"line {bad_line}", "not valid UTF-8")
+        line += lines
 
 
 def _pieces(blocks: Blocks) -> Blocks:
@@ -28,7 +33,7 @@ def _pieces(blocks: Blocks) -> Blocks:
         pending += block
         while len(pending) > PIECE_BYTES:
             end = _cut(pending)
-            yield bytes(pending[:end])
+            yield bytes(memoryview(pending)[:end])
             del pending[:end]
     if pending:
         yield bytes(pending)

@@ -1,0 +1,131 @@
+import codecs
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hfbound._any_tokenizer import AnyTokenizer
+from hfbound._cli._tokenizer_option import tokenizer_option
+from hfbound._errors import HfboundError
+from hfbound._files import decode_text
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Stretches = Iterable[tuple[NDArray[Any], bool]]
+
+
+@click.command("decode")
+@click.argument("source", metavar="FILE|DIR|-")
+@click.option(
+    "--dtype",
+    type=click.Choice(["u16", "u32"]),
+    help="FILE is bare little-endian ids of this width, with no manifest.",
+)
+@click.option(
+    "--json",
+    "--jsonl",
+    "as_json",
+    is_flag=True,
+    help='Print a line {"text": ...} for each document, without the end-of-text id of shards.',
+)
+@tokenizer_option()
+def command(source: str, dtype: str | None, as_json: bool, tokenizer: AnyTokenizer) -> None:
+    """Print the exact bytes that ids stand for.
+
+    It reads ids as `hfbound encode` prints them, a folder of shards, or one shard in such a folder.
+    """
+    path, name = Path(source), "stdin" if source == "-" else source
+    try:
+        if dtype:
+            stretches: Stretches = _bare(path, dtype, name)
+        elif path.is_dir() or path.suffix in (".safetensors", ".bin"):
+            stretches = _shards(path, tokenizer, keep_eos=not as_json)
+        else:
+            data = sys.stdin.buffer.read() if source == "-" else path.read_bytes()
+            stretches = [(_written(data, name), True)]
+    except OSError as error:
+        raise HfboundError(f"{name}: cannot read it: {error.strerror}") from error
+    pieces = _decoded(stretches, tokenizer, name)
+    sys.stdout.buffer.writelines(_json_lines(pieces) if as_json else (data for data, _ in pieces))
+    sys.stdout.buffer.flush()
+
+
+def _written(data: bytes, name: str) -> "NDArray[Any]":
+    """Numbers between whitespace or commas, perhaps in brackets."""
+    import numpy as np
+
+    if b"\0" in data[:256] and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise HfboundError(f"{name}: it is not text; for bare ids, give their --dtype")
+    text = decode_text(data, Path(name)).replace(",", " ")
+    if text.lstrip().startswith("[") and text.rstrip().endswith("]"):
+        text = text.replace("[", " ", 1).rstrip()[:-1]
+    if bad := re.search(r"[^0-9\s]|[0-9]{11}", text):
+        line = text.count("\n", 0, bad.start()) + 1
+        word = re.split(r"\s", text[: bad.start()])[-1] + text[bad.start() :].split(maxsplit=1)[0]
+        raise HfboundError(f"{name}, line {line}: {word[:40]!r} is not a token id")
+    return np.fromiter((int(match[0]) for match in re.finditer("[0-9]+", text)), np.int64)
+
+
+def _bare(path: Path, dtype: str, name: str) -> "Stretches":
+    import numpy as np
+
+    from hfbound._shards.layouts import DTYPES
+
+    if str(path) == "-":
+        data: Any = np.frombuffer(sys.stdin.buffer.read(), np.uint8)
+    else:
+        data = np.memmap(path, mode="r") if path.stat().st_size else np.fromfile(path, np.uint8)
+    if len(data) % DTYPES[dtype].itemsize:
+        raise HfboundError(f"{name}: its {len(data):,} bytes are not a whole number of {dtype} ids")
+    return [(data.view(DTYPES[dtype]), True)]
+
+
+def _shards(path: Path, tokenizer: AnyTokenizer, keep_eos: bool) -> "Stretches":
+    from hfbound._shards.reader import Contents, stretches
+
+    is_one = not path.is_dir()
+    if is_one and path.stat() and not any(path.parent.glob("manifest*.json")):
+        raise HfboundError(f"{path}: no manifest beside it; for bare ids, give their --dtype")
+    contents = Contents.of(path.parent if is_one else path)
+    if tokenizer.fingerprint() != contents.settings.tokenizer_sha256:
+        raise HfboundError(
+            f"{path}: made with a different tokenizer ({contents.tokenizer}); name that one with -t"
+        )
+    shards = [shard for shard in contents.shards if not is_one or shard.path.name == path.name]
+    if is_one and not shards:
+        raise HfboundError(f"{path}: the manifest does not list it; for bare ids, give --dtype")
+    drops = not keep_eos and contents.settings.eos_id is not None
+    found = stretches(shards, verify=True)
+    return ((ids[:-1] if is_end and drops else ids, is_end) for ids, is_end in found)
+
+
+def _decoded(
+    stretches: "Stretches", tokenizer: AnyTokenizer, name: str
+) -> Iterator[tuple[bytes, bool]]:
+    """Bytes, and whether a document ends with them."""
+    from hfbound._shards.decoding import StreamDecoder
+
+    decoder, is_end = StreamDecoder(tokenizer), True
+    for ids, is_end in stretches:
+        try:
+            yield from ((data, False) for data in decoder.feed(ids))
+            if is_end:
+                yield decoder.finish(), True
+        except HfboundError as error:
+            raise HfboundError(f"{name}: {error}") from None
+    if not is_end:  # One shard, which ends inside a document.
+        yield decoder.finish(), True
+
+
+def _json_lines(pieces: Iterable[tuple[bytes, bool]]) -> Iterator[bytes]:
+    """Bytes that are not UTF-8 become U+FFFD."""
+    decoder, opening = codecs.getincrementaldecoder("utf-8")("replace"), '{"text": "'
+    for data, is_end in pieces:
+        text = json.dumps(decoder.decode(data, is_end), ensure_ascii=False)[1:-1]
+        yield (opening + text + '"}\n' * is_end).encode()
+        opening = '{"text": "' * is_end

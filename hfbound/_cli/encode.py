@@ -1,0 +1,111 @@
+import json
+import re
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from hfbound._any_tokenizer import AnyTokenizer
+from hfbound._cli._corpus import corpus_options, note_skipped
+from hfbound._cli._tokenizer_option import tokenizer_option
+from hfbound._errors import HfboundError, HfboundWarning
+
+
+def _count(_: object, __: object, value: str) -> int:
+    match = re.fullmatch(r"([0-9][0-9_,]{0,15})([KMG]?)", value.upper())
+    if not match:
+        raise click.BadParameter("expected a number, such as 500000 or 100M")
+    return int(re.sub("[_,]", "", match[1]) + "000" * " KMG".index(match[2] or " "))
+
+
+def _token_or_id(_: object, __: object, value: str | None) -> int | str | None:
+    return int(value) if value and re.fullmatch("-?[0-9]{1,18}", value) else value
+
+
+@click.command("encode")
+@click.argument("corpus", nargs=-1, required=True, metavar="FILE|- | CORPUS...")
+@click.option("-o", "--out", metavar="DIR", help="Write shards to this folder, or resume there.")
+@click.option(
+    "--format",
+    type=click.Choice(["safetensors", "bin", "megatron"]),
+    default="safetensors",
+    show_default=True,
+)
+@click.option(
+    "--eos",
+    metavar="auto|TOKEN|ID",
+    callback=_token_or_id,
+    help="Put this after each document; auto is the tokenizer's own end-of-text token.",
+)
+@click.option(
+    "--dtype",
+    type=click.Choice(["auto", "u16", "u32"]),
+    default="auto",
+    help="The width of an id.  [default: as the largest id needs]",
+)
+@click.option(
+    "--shard-tokens",
+    metavar="N",
+    default="100M",
+    show_default=True,
+    callback=_count,
+    help="A shard ends with the document that brings it to this size.",
+)
+@click.option("--threads", metavar="N", type=click.IntRange(1), help="[default: all cores]")
+@click.option("--overwrite", is_flag=True, help="Replace the shards in DIR instead of resuming.")
+@click.option("--json", "as_json", is_flag=True, help="Print the ids, or the totals, as JSON.")
+@corpus_options
+@tokenizer_option()
+def command(
+    corpus: tuple[str, ...], out: str | None, as_json: bool, tokenizer: AnyTokenizer, **options: Any
+) -> None:
+    """Print the ids of a file, or with -o encode a corpus into shards.
+
+    Without -o, the file's bytes are encoded just as they are, and each id gets a line. With -o, a
+    CORPUS is text, JSONL or Parquet files, folders, globs or -. Special tokens in the text are
+    plain text.
+    """
+    if out is not None:
+        return _write_shards(corpus, out, as_json, tokenizer, options)
+    source_of = click.get_current_context().get_parameter_source
+    for name in options:
+        if source_of(name) != ParameterSource.DEFAULT:
+            raise click.UsageError(f"--{name.replace('_', '-')} is for shards, and needs -o DIR.")
+    if len(corpus) > 1 or Path(corpus[0]).is_dir():
+        raise click.UsageError("Give one file, or -o DIR to write shards.")
+    return _print_ids(corpus[0], as_json, tokenizer)
+
+
+def _print_ids(name: str, as_json: bool, tokenizer: AnyTokenizer) -> None:
+    try:
+        data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+        ids = tokenizer.encode(data)
+    except OSError as error:
+        raise HfboundError(f"{name}: cannot read it: {error.strerror}") from error
+    except HfboundError as error:
+        raise HfboundError(f"{'stdin' if name == '-' else name}: {error}") from None
+    if as_json:
+        click.echo(json.dumps(ids, separators=(",", ":")))
+        return
+    for at in range(0, len(ids), 1 << 16):
+        click.echo("\n".join(map(str, ids[at : at + (1 << 16)])))
+
+
+def _write_shards(
+    corpus: tuple[str, ...], out: str, as_json: bool, tokenizer: Any, options: dict[str, Any]
+) -> None:
+    from hfbound.shards import write
+
+    sources = [name if name == "-" else Path(name) for name in corpus]
+    manifest = write(sources, tokenizer, out, **options)
+    note_skipped(manifest["skipped"])
+    if not manifest["documents"]:
+        warnings.warn("the corpus has no documents", HfboundWarning, stacklevel=1)
+    totals = {key: manifest[key] for key in ("tokens", "documents", "skipped", "dtype", "eos_id")}
+    totals["shards"] = len(manifest["shards"])
+    summary = "tokens: {tokens:,} ({dtype}), documents: {documents:,}, shards: {shards:,}"
+    shown = f"{click.format_filename(out)}: {summary.format(**totals)}"
+    click.echo(json.dumps(totals) if as_json else shown)

@@ -1,0 +1,90 @@
+"""From jobs to ids."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hfbound._any_tokenizer import AnyTokenizer
+from hfbound._corpus import Corpus
+from hfbound._errors import HfboundError, HfboundWarning
+from hfbound._native import encode_part
+from hfbound._shards.jobs import WARN_UNCUT_BYTES, Job
+from hfbound._shards.layouts import DTYPES
+from hfbound._shards.manifest import Place, Settings
+from hfbound._shards.threads import Threads
+from hfbound.conversion.description import Pieces
+
+
+@dataclass
+class Encoded:
+    start: Place
+    ids: NDArray[Any]
+    ends: NDArray[np.int64]
+    """Where in `ids` each document ends that does so here."""
+
+
+@dataclass
+class _Task:
+    job: Job
+    score_before: Future[float] | None = None
+    score_after: Future[float] | None = None
+
+
+class Encoder:
+    def __init__(self, tokenizer: AnyTokenizer, settings: Settings, corpus: Corpus) -> None:
+        self._tokenizer, self._settings, self._corpus = tokenizer, settings, corpus
+
+    def encode(self, jobs: Iterable[Job], threads: Threads) -> Iterator[Encoded]:
+        return threads.in_order(self._run, self._tasks(jobs), lambda task: task.job.size)
+
+    @cached_property
+    def _sentencepiece(self) -> str | None:
+        """Which algorithm, if it is such a model. Only long documents make us ask."""
+        model = self._tokenizer.document["model"]
+        return model["algorithm"] if model["type"] == Pieces.TYPE else None
+
+    def _tasks(self, jobs: Iterable[Job]) -> Iterator[_Task]:
+        """A unigram's ties depend on its running score, so each part waits for the one before."""
+        score: Future[float] | None = None
+        for job in jobs:
+            before, score = score, None
+            if job.is_open and self._sentencepiece == "unigram":
+                score = Future()
+                if job.start.byte > WARN_UNCUT_BYTES:
+                    message = "a unigram model encodes each long document on one core"
+                    warnings.warn(message, HfboundWarning, stacklevel=1)
+            yield _Task(job, before, score)
+
+    def _run(self, task: _Task) -> Encoded:
+        job, start = task.job, task.job.start
+        score = 0.0
+        try:
+            if task.score_before:
+                start = replace(start, score=task.score_before.result())
+            if (job.is_open or start.byte) and self._sentencepiece:
+                core, [text] = self._tokenizer.backend._core, job.texts
+                ids, score = encode_part(core, text, start.byte > 0, job.is_open, start.score)
+                bounds = np.array([0, len(ids)], np.int64)
+            else:
+                ids, bounds = self._tokenizer.encode_arrays(job.texts, threads=1)
+        except HfboundError as error:
+            where = f"{self._corpus.inputs[start.input].name}, document {start.document + 1}"
+            raise HfboundError(
+                f"{where}{' or soon after' * (len(job.texts) > 1)}: {error}"
+            ) from None
+        finally:
+            if task.score_after:  # After a failure too, or the next part would wait for ever.
+                task.score_after.set_result(score)
+        return self._finished(start, ids, bounds[:0] if job.is_open else bounds[1:])
+
+    def _finished(self, start: Place, ids: NDArray[Any], ends: NDArray[np.int64]) -> Encoded:
+        ids, eos = ids.astype(DTYPES[self._settings.dtype], copy=False), self._settings.eos_id
+        if eos is None or not len(ends):
+            return Encoded(start, ids, ends)
+        return Encoded(start, np.insert(ids, ends, eos), ends + np.arange(1, len(ends) + 1))

@@ -1,0 +1,67 @@
+"""Writing shards on a cluster, as a step of a datatrove pipeline."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hfbound import shards
+from hfbound._corpus import Corpus
+from hfbound._errors import HfboundError, missing_extra
+from hfbound._files import StrPath
+from hfbound._shards import writer
+from hfbound._tokenizer import Tokenizer
+
+try:
+    from datatrove.pipeline.base import PipelineStep
+except ModuleNotFoundError as error:
+    raise missing_extra("datatrove", "datatrove") from error
+
+__all__ = ["ShardWriter"]
+
+
+class ShardWriter(PipelineStep):  # type: ignore[misc]
+    """A pipeline's last step. Each task writes its own shards and manifest into the folder `out`.
+
+    The arguments are those of `hfbound.shards.write`. Every task must see `out`, and `tokenizer` if
+    that is a path, in the same place.
+    """
+
+    name = "hfbound shards"
+    type = "TOKENIZER"
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer | StrPath,
+        out: StrPath,
+        *,
+        format: str = "safetensors",
+        eos: int | str | None = None,
+        dtype: str = "auto",
+        shard_tokens: int = 100_000_000,
+        threads: int = 1,
+    ) -> None:
+        super().__init__()
+        if "://" in os.fspath(out):
+            raise HfboundError(f"{out}: shards go to a file system that all tasks have mounted")
+        # Tasks may start in another directory.
+        if isinstance(tokenizer, str | os.PathLike) and Path(tokenizer).exists():
+            tokenizer = str(Path(tokenizer).absolute())
+        self._tokenizer, self._out = tokenizer, Path(out).expanduser().absolute()
+        self._threads = threads
+        loaded = shards._loaded(tokenizer)  # Mistakes show now, and not in each task's log.
+        self._settings = writer.settings_of(loaded, format, dtype, eos, shard_tokens)
+
+    def run(self, data: Iterable[Any] | None, rank: int = 0, world_size: int = 1) -> None:
+        tokenizer = shards._loaded(self._tokenizer)
+        if tokenizer.fingerprint() != self._settings.tokenizer_sha256:
+            raise HfboundError(f"{tokenizer.name}: it has changed since the pipeline was made")
+        corpus = Corpus({"text": document.text} for document in data or ())
+        settings = replace(self._settings, tasks=world_size)
+        with self.track_time("task"):
+            manifest = writer.write(
+                corpus, tokenizer, self._out, settings, self._threads, rank=rank
+            )
+        for label in ("tokens", "documents"):
+            self.stat_update(label, value=manifest.totals()[label], unit="task")

@@ -1,0 +1,51 @@
+"""Token shards for pretraining: `write` makes them, and `TokenDataset` serves them."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from hfbound._any_tokenizer import AnyTokenizer, Native, load_any
+from hfbound._corpus import Corpus, Sources
+from hfbound._errors import HfboundError
+from hfbound._files import StrPath
+from hfbound._shards import writer
+from hfbound._shards.reader import TokenDataset
+from hfbound._tokenizer import Tokenizer
+
+__all__ = ["TokenDataset", "write"]
+
+
+def write(
+    corpus: Sources,
+    tokenizer: Tokenizer | StrPath,
+    out: StrPath,
+    *,
+    format: str = "safetensors",
+    eos: int | str | None = None,
+    dtype: str = "auto",
+    shard_tokens: int = 100_000_000,
+    threads: int | None = None,
+    text_field: str = "text",
+    skip_bad: bool = False,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Encode a corpus into the folder `out`, as `hfbound encode -o` does, and give the manifest.
+
+    `tokenizer` is a `Tokenizer`, or whatever `-t` takes. `eos` is the id to put after each
+    document, a special token, or `"auto"` for the tokenizer's own. An unfinished run is resumed.
+    """
+    loaded = _loaded(tokenizer)
+    settings = writer.settings_of(loaded, format, dtype, eos, shard_tokens, text_field)
+    documents, folder = Corpus(corpus, text_field, skip_bad), Path(out).expanduser()
+    return writer.write(documents, loaded, folder, settings, threads, overwrite).document()
+
+
+def _loaded(tokenizer: object) -> AnyTokenizer:
+    if isinstance(tokenizer, AnyTokenizer):
+        return tokenizer
+    if isinstance(tokenizer, Tokenizer):
+        return Native(tokenizer, "a Tokenizer object")
+    if isinstance(tokenizer, str | os.PathLike):
+        return load_any(tokenizer)
+    kind = type(tokenizer).__name__
+    raise HfboundError(f"pass an hfbound.Tokenizer, or a tokenizer's path or hub id, not {kind}")
