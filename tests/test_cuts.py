@@ -204,7 +204,7 @@ def test_text_without_cuts_is_encoded_whole_up_to_a_limit(pattern, text, tmp_pat
         monkeypatch.setattr(jobs, f"{name}_BYTES", size)
     with pytest.warns(HfboundWarning, match="on one core"):
         write(iter([text * 9001]), tokenizer, tmp_path / "out")
-        with pytest.raises(HfboundError, match="document 1, from byte 0: .* the limit"):
+        with pytest.raises(HfboundError, match=r"document 1, from byte 0: .* the limit"):
             write(iter([text * 50_000]), tokenizer, tmp_path / "other")
     [ids] = TokenDataset(tmp_path / "out", 1).documents()
     assert ids.tolist() == tokenizer.encode_ordinary(text * 9001)

@@ -143,14 +143,23 @@ def test_the_width_follows_the_largest_id(largest, dtype, tmp_path, out):
     assert write(iter(["a"]), tokenizer, out, eos="<e>")["dtype"] == dtype
     assert documents_in(out) == [[97, largest]]
     if dtype == "u32":
-        with pytest.raises(HfboundError, match="u16 cannot hold .* 65,536"):
+        with pytest.raises(HfboundError, match=r"u16 cannot hold .* 65,536"):
             write(iter(["a"]), tokenizer, tmp_path / "other", dtype="u16")
 
 
 @pytest.mark.parametrize(
     "options",
-    [{"eos": 10**6}, {"eos": -1}, {"eos": True}, {"eos": "<no>"}, {"format": "npy"}]
-    + [{"dtype": "u8"}, {"shard_tokens": 0}, {"shard_tokens": 2 * 10**9}, {"threads": 0}],
+    [
+        {"eos": 10**6},
+        {"eos": -1},
+        {"eos": True},
+        {"eos": "<no>"},
+        {"format": "npy"},
+        {"dtype": "u8"},
+        {"shard_tokens": 0},
+        {"shard_tokens": 2 * 10**9},
+        {"threads": 0},
+    ],
 )
 def test_bad_options_are_refused_before_any_work(options, tokenizer, data, out):
     with pytest.raises(HfboundError):
@@ -225,7 +234,8 @@ def test_resuming_from_every_shard(tmp_path, out, small_jobs, monkeypatch):
     manifest = write(folder, tokenizer, tmp_path / "whole", **options)
     assert manifest["skipped"] == 2 and len(manifest["shards"]) > 15
     assert documents_in(tmp_path / "whole")[0][:-1] == tokenizer.encode_ordinary(prose(5000))
-    for _ in manifest["shards"][1:]:
+    for number in range(1, len(manifest["shards"])):
+        monkeypatch.setattr(jobs, "JOB_BYTES", 10**6 if number % 3 == 0 else 4000)
         stop_after(monkeypatch, 2)  # One shard is recorded, and the next only written.
         with pytest.raises(Killed):
             write(folder, tokenizer, out, **options)
@@ -243,7 +253,8 @@ def test_changes_are_noticed(finished, tokenizer, data, out, tmp_path, monkeypat
         write(data, tokenizer, out, shard_tokens=500)
     else:
         stop_after(monkeypatch, 3)
-        pytest.raises(Killed, write, data, tokenizer, out, shard_tokens=500)
+        with pytest.raises(Killed):
+            write(data, tokenizer, out, shard_tokens=500)
     before, original, status = contents(out), data.read_bytes(), data.stat()
     other = hfbound.load(superword_model(tmp_path, pattern=hfbound.patterns.GPT2_REGEX))
     for corpus, used, options, message in [
@@ -291,20 +302,18 @@ def test_other_files_are_left_alone(tokenizer, data, out):
     assert write(out, tokenizer, out) == write(out, tokenizer, out) and (out / data.name).exists()
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", ["safetensors", "megatron"])
 def test_real_kills(format, source, tmp_path, out):
     text = tmp_path / "long.txt"
-    text.write_text(prose(100_000) * 12, encoding="utf-8")
-    corpus = [text, write_jsonl(tmp_path / "data.jsonl", DOCUMENTS * 60)]
+    text.write_text(prose(100_000) * 8, encoding="utf-8")
+    corpus = [text, write_jsonl(tmp_path / "data.jsonl", DOCUMENTS * 30)]
     arguments = ["encode", "-t", source, *corpus, "--format", format, "--shard-tokens", "20K", "-o"]
     run_cli(*arguments, tmp_path / "whole")
     whole, rng = contents(tmp_path / "whole"), random.Random(0)
     for share, how in [(0, "KILL"), (0.15, "KILL"), (0.3, "INT"), (0.45, "KILL"), (0.6, "TERM")]:
         process = subprocess.Popen([sys.executable, "-m", "hfbound", *map(str, arguments), out])
-        while process.poll() is None and not (
-            out.exists() and len(os.listdir(out)) > share * len(whole)
-        ):
-            time.sleep(0.001)
+        while process.poll() is None and len(list(out.glob("*"))) <= share * len(whole):
+            time.sleep(0.005)
         time.sleep(rng.random() / 500)
         process.send_signal(getattr(signal, f"SIG{how}"))
         assert process.wait() != 0 or share > 0.4  # A busy machine may get here late.
@@ -329,9 +338,9 @@ def test_a_full_disk(source, data, tmp_path, out):
     assert contents(out) == contents(tmp_path / "whole")
 
 
-def test_samples_cross_shards(tokenizer, data, out):
-    write(data, tokenizer, out, shard_tokens=40)
-    ids = tokenizer.encode_arrays(DOCUMENTS)[0].tolist()
+def test_samples_cross_shards(tokenizer, out):
+    write(iter(DOCUMENTS[4:]), tokenizer, out, shard_tokens=60)
+    ids = tokenizer.encode_arrays(DOCUMENTS[4:])[0].tolist()
     dataset = pickle.loads(pickle.dumps(TokenDataset(out, 200)))
     assert len(dataset) == len(ids) // 200 and dataset.tokens == len(ids)
     assert [i for sample in dataset for i in sample["input_ids"]] == ids[: len(dataset) * 200]

@@ -76,10 +76,14 @@ class Jobs:
                 number = max(entry.documents, first)
                 done = number - entry.documents
                 entry.documents += len(run) if isinstance(run, list) else 1
+                if number >= entry.documents:
+                    continue
+                if start.byte and (index, number) == (start.input, start.document):
+                    # It was long for the run that stopped in it, whatever it is for this one.
+                    yield start, iter([run[done]]) if isinstance(run, list) else run
+                    number, done = number + 1, done + 1
                 if number < entry.documents:
-                    is_start = (index, number) == (start.input, start.document)
-                    place = start if is_start else Place(index, number)
-                    yield place, run[done:] if isinstance(run, list) else run
+                    yield Place(index, number), run[done:] if isinstance(run, list) else run
             entry.skipped = source.tally.skipped
             self.entries()
 
