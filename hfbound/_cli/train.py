@@ -50,9 +50,20 @@ def _option(name: str, value: str, help: str, **more: Any) -> Callable[[_Command
 @_option("--word-counts", "FILE", "Run the first pass on saved counts.")
 @_option("--word-model", "MODEL", "boundless, superbpe: run only the second pass.")
 @_option("--supermerges", "N", "superbpe: tokens after --vocab-size [a quarter of it].")
+@_option("--fill", "", "boundless, superbpe: supermerges make up for a first pass that ends short.")
 @_option("--greedy-split", "", "boundless, superbpe: first cut runs into frequent n-grams.")
 @_option("--min-count", "N", "The least count of such an n-gram [15].")
 @_option("--max-ngram-len", "N", "The most words in such an n-gram [30].")
+@_option("--compound-passes", "N", "greedyphrase: rounds of joining neighbouring tokens [2].")
+@_option("--bpe-slots", "N", "greedyphrase: BPE tokens kept as a fallback [3000].")
+@_option("--template-budget", "N", "greedyphrase: the most ids for templates [0].")
+@_option("--sample-bytes", "N", "greedyphrase, bufferpiece: the text kept in memory [100000000].")
+@_option("--model-type", "unigram|bpe", "bufferpiece: the algorithm [unigram].")
+@_option("--span-length", "N", "bufferpiece: the bytes in a training span [500].")
+@_option("--split-digits/--no-split-digits", "", "bufferpiece: each digit is a token [on].")
+@_option("--split-by-unicode-script", "", "bufferpiece: keep letters from signs, as the original.")
+@_option("--split-by-number/--no-split-by-number", "", "bufferpiece: and then from digits [on].")
+@_option("--remove-extra-whitespaces", "", "bufferpiece: collapse spaces, as the original does.")
 def command(
     corpus: tuple[str, ...], scripts: tuple[str, ...], checkpoints: tuple[str, ...], **options: Any
 ) -> None:

@@ -8,9 +8,11 @@ from hfbound._corpus import Corpus, Sources
 from hfbound._errors import HfboundError, HfboundWarning
 from hfbound._files import StrPath
 from hfbound._tokenizer import Tokenizer
-from hfbound._train import boundless, outputs
+from hfbound._train import boundless, bufferpiece, greedyphrase, outputs
 from hfbound._train.options import Options
 from hfbound._train.reading import documents
+
+_TRAINERS = {"greedyphrase": greedyphrase.train, "bufferpiece": bufferpiece.train}
 
 
 def train(
@@ -40,9 +42,20 @@ def train(
     save_word_counts: StrPath | None = None,
     word_model: StrPath | Tokenizer | None = None,
     supermerges: int | None = None,
+    fill: bool | None = None,
     greedy_split: bool | None = None,
     min_count: int | None = None,
     max_ngram_len: int | None = None,
+    compound_passes: int | None = None,
+    bpe_slots: int | None = None,
+    template_budget: int | None = None,
+    sample_bytes: int | None = None,
+    model_type: str | None = None,
+    span_length: int | None = None,
+    split_digits: bool | None = None,
+    split_by_number: bool | None = None,
+    split_by_unicode_script: bool | None = None,
+    remove_extra_whitespaces: bool | None = None,
 ) -> Tokenizer:
     """Train a tokenizer, and write it to `out` if that is given.
 
@@ -62,7 +75,7 @@ def train(
             message = f"skipped {count:,} bad record{'s' * (count != 1)}"
             warnings.warn(message, HfboundWarning, stacklevel=1)
 
-    tokenizer = Tokenizer._of(boundless.train(read(), options))
+    tokenizer = Tokenizer._of(_TRAINERS.get(kind, boundless.train)(read(), options))
     if out is not None:
         outputs.write(tokenizer, Path(out), target)
     return tokenizer

@@ -12,6 +12,7 @@ from hfbound._errors import HfboundError
 from hfbound._tokenizer import Tokenizer, load
 from hfbound._train import engine, outputs, word_counts
 from hfbound._train.options import OptionError, Options, warn_if_smaller
+from hfbound.conversion.checks import pattern_fault
 from hfbound.conversion.description import Boundless, Description, Splitter, default_roles
 
 WHOLE_TEXT = r"[\s\S]+"
@@ -22,7 +23,7 @@ _SCRIPT_AWARE = Splitter(
     patterns.SCRIPT_SPECIFIC_GPT4O_REGEX,
     sorted(patterns.DEFAULT_SCRIPT_SPECIFIC_SCRIPTS),
 )
-_SETTINGS = ("tau", "blowup", "merge_pattern", "greedy_split", "min_count", "max_ngram_len")
+_SETTINGS = ("fill", "tau", "blowup", "merge_pattern", "greedy_split", "min_count", "max_ngram_len")
 
 
 def train(documents: Iterable[str], options: Options) -> Description:
@@ -31,6 +32,8 @@ def train(documents: Iterable[str], options: Options) -> Description:
         raise OptionError("min_count and max_ngram_len apply only with greedy_split")
     if "merge_pattern" in options:
         options["merge_pattern"] = _resolve(options["merge_pattern"])
+        if fault := pattern_fault(options["merge_pattern"]):  # A word model only records it.
+            raise OptionError(f"merge_pattern: {fault}")
     if "word_model" in options:
         word_model, splitter = _follow_word_model(options)
     elif "word_counts" in options:
@@ -80,7 +83,8 @@ def _advice(description: Description) -> str:
     assert description.splitter
     han = sum(bool(re.fullmatch("Ġ?[ä-é]..", token)) for token in description.model.vocab)
     if description.splitter.script_pattern and han > len(description.model.vocab) / 10:
-        return " (each Chinese character is one word here; --simple allows longer ones)"
+        option = "--simple" if description.family == "word" else "--fill or --simple"
+        return f" (each Chinese character is a word here, so merges run out: try {option})"
     return ""
 
 

@@ -17,12 +17,19 @@ _FIRST_PASS = {
     *("pattern", "script_pattern", "scripts", "simple", "merge_pattern", "tau", "blowup"),
     *("checkpoints", "word_counts", "save_word_counts"),
 }
-_BOTH_PASSES = _FIRST_PASS | {"word_model", "greedy_split", "min_count", "max_ngram_len"}
+_BOTH_PASSES = _FIRST_PASS | {"word_model", "fill", "greedy_split", "min_count", "max_ngram_len"}
 KINDS = {
     "word": _FIRST_PASS,
     "boundless": _BOTH_PASSES,
     "superbpe": _BOTH_PASSES | {"supermerges"},
+    "greedyphrase": {"compound_passes", "bpe_slots", "template_budget", "sample_bytes"},
+    "bufferpiece": {
+        *("model_type", "span_length", "split_digits", "split_by_number"),
+        *("split_by_unicode_script", "remove_extra_whitespaces", "sample_bytes"),
+    },
 }
+
+SAMPLE_BYTES = 100_000_000
 
 _MOST = (1 << 63) - 1
 _RANGES = {
@@ -35,8 +42,20 @@ _RANGES = {
     "supermerges": (0, MAX_ID),
     "min_count": (1, _MOST),
     "max_ngram_len": (2, 255),
+    "compound_passes": (0, 1000),
+    "bpe_slots": (0, MAX_ID),
+    "template_budget": (0, MAX_ID),
+    "sample_bytes": (1 << 16, (1 << 31) - 1),
+    "span_length": (16, 1 << 16),
 }
-_FLAGS = {"simple", "blowup", "greedy_split"}
+_FLAGS = {
+    "fill",
+    "simple",
+    "blowup",
+    "greedy_split",
+    "split_by_unicode_script",
+    "remove_extra_whitespaces",
+}
 
 
 class OptionError(HfboundError):

@@ -8,7 +8,7 @@ use super::ngrams::greedy_split;
 use super::pairs::Pairs;
 use super::progress::Progress;
 use super::record::{Operation, Record, Saved, Section, Settings};
-use super::sequences::Builder;
+use super::sequences::Sequences;
 use super::tally::Tally;
 use super::tokens::Tokens;
 use super::{Kind, Options};
@@ -112,11 +112,9 @@ pub fn first_pass(
     progress: &Progress,
     checkpoint: Sink,
 ) -> Result<Saved> {
-    let mut sequences = Builder::default();
-    words.iter().for_each(|(word, count)| sequences.push(word.iter().map(|&b| b.into()), count));
+    let sequences = Sequences::of_bytes(&words)?;
     drop(words);
-    let mut pairs =
-        Pairs::new(sequences.build()?, Tokens::default(), options.max_token_bytes, progress)?;
+    let mut pairs = Pairs::new(sequences, Tokens::default(), options.max_token_bytes, progress)?;
     if options.tau <= 1.0 {
         pairs.allow_splits();
     }
@@ -177,7 +175,7 @@ pub fn second_pass(
         runs = greedy_split(runs, options.max_ngram_len, threshold, progress)?;
     }
 
-    let mut size = vocab.len();
+    let mut size = vocab.len().max(if options.fill { options.vocab_size } else { 0 });
     let (mut done, mut left) = (Vec::new(), word_model.word_operations(&mut tokens)?);
     if options.kind == Kind::Superbpe {
         size += options.supermerges;

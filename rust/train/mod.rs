@@ -1,4 +1,4 @@
-//! Training BoundlessBPE, SuperBPE and PickyBPE.
+//! Training BoundlessBPE, SuperBPE, PickyBPE and GreedyPhrase.
 //!
 //! A [`Trainer`] reads its corpus once. Its result depends on neither the order of the documents
 //! nor the number of threads.
@@ -18,6 +18,7 @@ mod counts;
 mod ngrams;
 mod options;
 mod pairs;
+mod phrases;
 mod progress;
 mod record;
 mod sequences;
@@ -32,6 +33,7 @@ use tokenizers::AddedToken;
 
 use self::counts::Counts;
 pub use self::options::{Kind, Options};
+use self::phrases::Sample;
 pub use self::progress::Progress;
 use self::record::Saved;
 use self::tally::Tally;
@@ -51,10 +53,17 @@ pub struct Trainer(
 struct State {
     options: Options,
     special_tokens: AhoCorasick,
-    counts: Counts,
+    corpus: Corpus,
     /// What the first pass uses in place of the corpus, and what stands for that pass.
     word_counts: Option<Tally<u8>>,
     word_model: Option<Saved>,
+}
+
+/// What is kept of the documents.
+#[derive(Clone)]
+enum Corpus {
+    Counts(Box<Counts>),
+    Sample(Sample),
 }
 
 impl Trainer {
@@ -65,10 +74,14 @@ impl Trainer {
             .match_kind(MatchKind::LeftmostLongest)
             .build(&options.special_tokens)
             .map_err(Error::new)?;
-        let merge_pattern = (options.kind != Kind::Word).then_some(&*options.merge_pattern);
-        let counts =
-            Counts::new(options.split.clone().try_into()?, merge_pattern, options.threads)?;
-        Ok(Self(Ok(State { options, special_tokens, counts, word_counts: None, word_model: None })))
+        let corpus = if options.kind == Kind::Greedyphrase {
+            Corpus::Sample(Sample::new(options.sample_bytes))
+        } else {
+            let merge_pattern = (options.kind != Kind::Word).then_some(&*options.merge_pattern);
+            let splitter = options.split.clone().try_into()?;
+            Corpus::Counts(Counts::new(splitter, merge_pattern, options.threads)?.into())
+        };
+        Ok(Self(Ok(State { options, special_tokens, corpus, word_counts: None, word_model: None })))
     }
 
     pub(crate) fn like(model: &Model) -> Self {
@@ -93,12 +106,20 @@ impl Trainer {
             }
             texts.push(&document[start..]);
         }
-        state.counts.add(&texts, stop)
+        match &mut state.corpus {
+            Corpus::Counts(counts) => counts.add(&texts, stop),
+            Corpus::Sample(sample) => {
+                texts.iter().try_for_each(|text| stop.check().map(|()| sample.add(text)))
+            }
+        }
     }
 
     /// The words read so far, the most frequent first.
     pub fn word_counts(&mut self) -> Result<Vec<(Vec<u8>, u64)>> {
-        let words = self.state()?.counts.words()?;
+        let Corpus::Counts(counts) = &self.state()?.corpus else {
+            fail!("GreedyPhrase counts no words");
+        };
+        let words = counts.words()?;
         let mut words: Vec<_> = words.iter().map(|(word, count)| (word.to_vec(), count)).collect();
         words.sort_unstable_by(|a, b| (b.1, &a.0).cmp(&(a.1, &b.0)));
         Ok(words)
@@ -126,7 +147,13 @@ impl Trainer {
         progress: &Progress,
         mut checkpoint: impl FnMut(Model) -> Result<()>,
     ) -> Result<Model> {
-        let State { options, counts, word_counts, word_model, .. } = self.0?;
+        let State { options, corpus, word_counts, word_model, .. } = self.0?;
+        let counts = match corpus {
+            Corpus::Counts(counts) => *counts,
+            Corpus::Sample(sample) => {
+                return model_of(&phrases::train(&sample, &options, progress)?);
+            }
+        };
         let checkpoint = &mut |saved: &Saved| checkpoint(model_of(saved)?);
         let word_model = match word_model {
             Some(word_model) => word_model,
@@ -159,11 +186,16 @@ impl tokenizers::Trainer for Trainer {
         S: AsRef<str> + Send,
         F: Fn(&str) -> tokenizers::Result<Vec<String>> + Sync,
     {
-        let State { options, counts, .. } = self.state()?;
+        let State { options, corpus, .. } = self.state()?;
         documents.try_for_each(|document| {
             let words = split(document.as_ref())?;
-            let mut texts = words.split(|word| options.special_tokens.contains(word));
-            Ok(texts.try_for_each(|words| counts.add_words(words))?)
+            for words in words.split(|word| options.special_tokens.contains(word)) {
+                match corpus {
+                    Corpus::Counts(counts) => counts.add_words(words)?,
+                    Corpus::Sample(sample) => sample.add(&words.concat()),
+                }
+            }
+            Ok(())
         })
     }
 

@@ -19,6 +19,8 @@ pub enum Kind {
     Boundless,
     /// Supermerges come after all the word merges.
     Superbpe,
+    /// Longest match over phrases.
+    Greedyphrase,
 }
 
 /// The options of a [`Trainer`](super::Trainer). Each kind reads only those that concern it.
@@ -49,12 +51,22 @@ pub struct Options {
     pub merge_pattern: String,
     /// The number of tokens that SuperBPE adds.
     pub supermerges: usize,
+    /// If the first pass ends short of `vocab_size`, make that up with supermerges.
+    pub fill: bool,
     /// Cut runs of words into frequent n-grams before the second pass.
     pub greedy_split: bool,
     /// The least count of such an n-gram.
     pub min_count: u64,
     /// The most words in such an n-gram.
     pub max_ngram_len: u8,
+    /// How often GreedyPhrase tries joining neighbouring tokens.
+    pub compound_passes: usize,
+    /// This many of its tokens come from BPE whatever they save, for text unlike the corpus.
+    pub bpe_slots: usize,
+    /// Up to this many of its ids go to templates.
+    pub template_budget: usize,
+    /// It learns from a sample of this size.
+    pub sample_bytes: usize,
 }
 
 impl Default for Options {
@@ -79,9 +91,14 @@ impl Default for Options {
             checkpoints: Vec::new(),
             merge_pattern: r"\p{L}".into(),
             supermerges: 0,
+            fill: false,
             greedy_split: false,
             min_count: 15,
             max_ngram_len: 30,
+            compound_passes: 2,
+            bpe_slots: 3000,
+            template_budget: 0,
+            sample_bytes: 100_000_000,
         }
     }
 }
@@ -89,8 +106,21 @@ impl Default for Options {
 impl Options {
     /// The options for a model of the same family, size and settings.
     pub fn like(model: &Model) -> Result<Self> {
-        let Ok(Saved { vocab, record, .. }) = serde_json::from_str(model.engine().json().get())
-        else {
+        #[derive(Deserialize)]
+        struct Phrases {
+            templates: Vec<serde::de::IgnoredAny>,
+        }
+        let json = model.engine().json().get();
+        if let Ok(Phrases { templates }) = serde_json::from_str(json) {
+            let (kind, vocab_size) = (Kind::Greedyphrase, model.engine().size());
+            return Ok(Self {
+                kind,
+                vocab_size,
+                template_budget: templates.len(),
+                ..Self::default()
+            });
+        }
+        let Ok(Saved { vocab, record, .. }) = serde_json::from_str(json) else {
             fail!("this crate has no trainer for such a model, or it records no settings");
         };
         let (settings, default) = (record.words.settings, Self::default());
@@ -123,6 +153,9 @@ impl Options {
         }
         if !(2..=MAX_TOKEN_BYTES).contains(&self.max_token_bytes) {
             fail!("max_token_bytes must be from 2 to {MAX_TOKEN_BYTES}");
+        }
+        if self.sample_bytes < 1 << 16 {
+            fail!("sample_bytes must be at least 65536");
         }
         if self.special_tokens.iter().any(String::is_empty) {
             fail!("a special token is empty");

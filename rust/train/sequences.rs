@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::tally::too_large;
+use super::tally::{Tally, too_large};
 use crate::error::{Result, fail};
 
 /// Stands before and after each sequence. Symbols are smaller.
@@ -11,6 +11,14 @@ pub const END: u32 = (1 << 31) - 1;
 pub struct Sequences {
     pub cells: Vec<u32>,
     pub weights: Weights,
+}
+
+impl Sequences {
+    pub fn of_bytes(words: &Tally<u8>) -> Result<Self> {
+        let mut builder = Builder::default();
+        words.iter().for_each(|(word, count)| builder.push(word.iter().map(|&b| b.into()), count));
+        builder.build()
+    }
 }
 
 /// Sequences of one weight lie together, so this small table gives the weight of any cell.

@@ -53,6 +53,16 @@ fn a_model_gives_a_trainer_for_its_like() {
 }
 
 #[test]
+fn greedyphrase_trains_in_a_pipeline() {
+    let mut pipeline = pipeline_of(train(options(Kind::Greedyphrase), &[]));
+    let options = Options { bpe_slots: 2, ..options(Kind::Greedyphrase) };
+    pipeline.train(&mut Trainer::new(options.clone()).unwrap(), TEXTS.iter()).unwrap();
+    let direct = train(options, &TEXTS);
+    assert_eq!(pipeline.get_model().engine().json().get(), direct.engine().json().get());
+    assert_eq!(Options::like(&direct).unwrap().vocab_size, 270);
+}
+
+#[test]
 fn a_raised_stop_ends_training() {
     let stop = Stop::raisable();
     let mut trainer = Trainer::new(options(Kind::Boundless)).unwrap();
