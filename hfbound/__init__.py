@@ -11,7 +11,7 @@ from hfbound import _register
 from hfbound._errors import HfboundError, HfboundWarning
 
 if TYPE_CHECKING:
-    from hfbound import patterns, reference
+    from hfbound import patterns, reference, shards
     from hfbound._components import DecodeStream, PreTokenizer
     from hfbound._convert import convert
     from hfbound._native import Encoding
@@ -33,6 +33,7 @@ __all__ = [
     "load",
     "patterns",
     "reference",
+    "shards",
     "train",
 ]
 
