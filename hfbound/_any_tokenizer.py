@@ -84,6 +84,16 @@ class AnyTokenizer(ABC):
         document: dict[str, Any] = json.loads(self.backend.to_str())
         return document
 
+    def steps(self, part: str) -> list[dict[str, Any]]:
+        """The components of the `normalizer`, `pre_tokenizer` or `decoder`, out of any Sequence."""
+
+        def flat(step: dict[str, Any] | None) -> list[dict[str, Any]]:
+            if step is None or step["type"] != "Sequence":
+                return [step] if step else []
+            return [leaf for inner in step[f"{part.replace('_', '')}s"] for leaf in flat(inner)]
+
+        return flat(self.document[part])
+
     def fingerprint(self) -> str:
         """A SHA-256 of all that decides the ids, whichever file or folder it was read from."""
         from hashlib import sha256
@@ -213,17 +223,18 @@ class Stock(AnyTokenizer):
 
     @cached_property
     def is_byte_level(self) -> bool:
-        decoder = self.document["decoder"] or {}
-        return [step.get("type") for step in decoder.get("decoders", [decoder])] == ["ByteLevel"]
+        """Whether decoding only joins the tokens' bytes."""
+        return [step["type"] for step in self.steps("decoder")] == ["ByteLevel"]
 
     @cached_property
     def _pieces(self) -> dict[int, bytes]:
         falls_back = self.document["model"].get("byte_fallback")
+        spells = any(step["type"] == "ByteLevel" for step in self.steps("decoder"))
         decoder = self.backend.decoder
 
         def piece(token: str) -> bytes:
-            if self.is_byte_level and is_spelled(token):
-                return unspell(token)
+            if spells:  # The others only fill gaps between ids.
+                return unspell(token) if is_spelled(token) else b""
             if falls_back and re.fullmatch("<0x[0-9A-F]{2}>", token):
                 return bytes.fromhex(token[3:5])
             # Decoders treat a text's first token apart: they drop its space, or keep its `##`.
@@ -239,6 +250,24 @@ class Stock(AnyTokenizer):
     @property
     def added_tokens(self) -> list[dict[str, Any]]:
         return list(self.document["added_tokens"])
+
+
+def wrap(tokenizer: Any, name: str = "") -> AnyTokenizer:
+    """From an object of hfbound, tokenizers or transformers, which is left as it is."""
+    backend = backend_of(tokenizer)
+    return (
+        Native(backend, name) if isinstance(backend, Tokenizer) else Stock(backend.to_str(), name)
+    )
+
+
+def backend_of(tokenizer: Any) -> Any:
+    """The `hfbound.Tokenizer` or `tokenizers.Tokenizer` that does the work."""
+    backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
+    if not hasattr(backend, "get_added_tokens_decoder"):
+        raise HfboundError(
+            f"expected a fast tokenizer or an hfbound.Tokenizer, not {type(tokenizer).__name__}"
+        )
+    return backend
 
 
 def load_any(source: StrPath, special: Sequence[str] = (), **options: Any) -> AnyTokenizer:

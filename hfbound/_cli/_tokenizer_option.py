@@ -15,17 +15,23 @@ _Command = Callable[..., None]
 
 
 def tokenizer_option(
-    *, required: bool = False, multiple: bool = False
+    *, required: bool = False, multiple: bool = False, positional: bool = False
 ) -> Callable[[_Command], _Command]:
-    """Add the flags. The command gets a loaded `tokenizer`, or with `multiple` its `tokenizers`."""
+    """Add the flags. The command gets a loaded `tokenizer`, or with `multiple` its `tokenizers`.
+
+    With `positional`, the command's arguments name tokenizers too.
+    """
 
     def decorate(command: _Command) -> _Command:
         @wraps(command)
         def with_tokenizer(
             sources: tuple[str, ...], options: dict[str, Any], special: list[str], **arguments: Any
         ) -> None:
-            if len(sources) > 1 and not multiple:
-                raise click.UsageError("Give one tokenizer.")
+            sources = (*arguments.pop("named", ()), *sources)
+            if (len(sources) > 1 and not multiple) or (required and not sources):
+                raise click.UsageError(
+                    f"Give {'a' if multiple else 'one'} tokenizer, as in -t SOURCE."
+                )
             loaded = [load_any(source, special, **options) for source in sources or [DEFAULT]]
             arguments |= {"tokenizers": loaded} if multiple else {"tokenizer": loaded[0]}
             command(**arguments)
@@ -37,11 +43,15 @@ def tokenizer_option(
             "sources",
             metavar="SOURCE",
             multiple=True,
-            required=required,
+            required=required and not positional,
             help="A tokenizer's file, folder or hub id, or cl100k or o200k"
             + ("; repeatable." if multiple else ".")
             + ("" if required else f"  [default: {DEFAULT}]"),
         )
-        return flag(source_options(with_tokenizer))
+        decorated = flag(source_options(with_tokenizer))
+        if positional:
+            metavar = "SOURCE..." if multiple else "SOURCE"
+            return click.argument("named", metavar=metavar, nargs=-1)(decorated)
+        return decorated
 
     return decorate

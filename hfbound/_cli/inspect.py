@@ -1,0 +1,127 @@
+import json
+import os
+from collections import Counter
+from typing import Any
+
+import click
+
+from hfbound import patterns
+from hfbound._any_tokenizer import AnyTokenizer
+from hfbound._cli._table import table
+from hfbound._cli._tokenizer_option import tokenizer_option
+from hfbound._errors import HfboundError
+from hfbound._vocabulary import KINDS, Vocabulary
+from hfbound.conversion.description import Boundless, Description, Phrases, Pieces
+
+
+@click.command("inspect")
+@click.option("--vocab", is_flag=True, help="List the tokens: id, kind and text.")
+@click.option("--search", metavar="TEXT", help="List the tokens that hold this text.")
+@click.option("-i", "--ignore-case", is_flag=True, help="For --search.")
+@click.option("--kind", type=click.Choice(KINDS), help="List the tokens of this kind.")
+@click.option("--id", "ids", type=int, multiple=True, help="List this token; repeatable.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@tokenizer_option(required=True, positional=True)
+def command(
+    tokenizer: AnyTokenizer,
+    vocab: bool,
+    search: str | None,
+    ignore_case: bool,
+    kind: str | None,
+    ids: tuple[int, ...],
+    as_json: bool,
+) -> None:
+    """Describe a tokenizer, or list and search its vocabulary.
+
+    In a listing, a byte of a partial character shows as \\xe4, and a template's slot as a box.
+    """
+    vocabulary = Vocabulary(tokenizer)
+    if not (vocab or search is not None or kind or ids):
+        facts = _facts(vocabulary)
+        click.echo(json.dumps(facts) if as_json else _summary(facts))
+        return
+    for id_ in ids:
+        if not 0 <= id_ < tokenizer.vocab_size:
+            raise HfboundError(f"no token has the id {id_}")
+    found = [
+        id_
+        for id_ in ids or range(tokenizer.vocab_size)
+        if (search is None or _holds(tokenizer.token_bytes(id_), search, ignore_case))
+        and (kind is None or vocabulary.kind(id_) == kind)
+    ]
+    rows = [(i, vocabulary.kind(i), vocabulary.text(i), tokenizer.token_bytes(i)) for i in found]
+    if as_json:
+        fields = [{"id": i, "kind": k, "token": text, "hex": b.hex()} for i, k, text, b in rows]
+        click.echo(json.dumps(fields))
+    else:
+        click.echo("".join(f'{i}\t{k}\t"{text}"\n' for i, k, text, _ in rows), nl=False)
+
+
+def _holds(token: bytes, text: str, ignore_case: bool) -> bool:
+    if ignore_case:
+        return text.casefold() in token.decode(errors="surrogateescape").casefold()
+    return os.fsencode(text) in token
+
+
+def _facts(vocabulary: Vocabulary) -> dict[str, Any]:
+    tokenizer, description = vocabulary.tokenizer, vocabulary.description
+    ids = range(tokenizer.vocab_size)
+    kinds = Counter(map(vocabulary.kind, ids))
+    obstacle = _obstacle(tokenizer) if description else None
+    return {
+        "family": vocabulary.family,
+        "vocab_size": len(ids),
+        "superwords": kinds["superword"],
+        "templates": kinds["template"],
+        "added_tokens": kinds["added"],
+        "unused_ids": kinds["unused"],
+        "longest_token_bytes": max((len(tokenizer.token_bytes(id_)) for id_ in ids), default=0),
+        **(_rules(description) if description else {}),
+        "special_tokens": tokenizer.special_tokens,
+        "portable": obstacle is None,
+        "not_portable_because": obstacle,
+    }
+
+
+def _rules(description: Description) -> dict[str, Any]:
+    model, splitter = description.model, description.splitter
+    rules: dict[str, Any] = {}
+    if isinstance(model, Boundless):
+        sizes = Counter(map(len, model.operations))
+        rules = {"merges": sizes[2], "deletions": sizes[1], "supermerges": len(model.supermerges)}
+    if isinstance(model, Pieces):
+        rules = {"algorithm": model.algorithm, "losses": description.losses}
+    elif splitter and not isinstance(model, Phrases):
+        names = {v: k for k, v in vars(patterns).items() if k.isupper() and isinstance(v, str)}
+        names[patterns.GPT4O_REGEX] = "GPT4O_REGEX"  # The first of its three names.
+        rules["pattern"] = names.get(splitter.pattern, splitter.pattern)
+        if splitter.script_pattern:
+            rules["script_pattern"] = names.get(splitter.script_pattern, splitter.script_pattern)
+            rules["scripts"] = splitter.scripts
+    return rules
+
+
+def _obstacle(tokenizer: AnyTokenizer) -> str | None:
+    """Why a portable file would not be exact, by the check that `convert` makes."""
+    from hfbound.conversion.portable.compiler import compile_portable
+
+    try:
+        portable = compile_portable(tokenizer.document, tokenizer.encode)
+    except HfboundError as error:
+        return str(error)
+    return portable.summary() if portable.differences else None
+
+
+def _summary(facts: dict[str, Any]) -> str:
+    shown = dict(facts)
+    obstacle = shown.pop("not_portable_because")
+    shown["portable"] = f"no: {obstacle}" if obstacle else "yes"
+    specials = [f"{text} ({id_})" for text, id_ in facts["special_tokens"].items()]
+    shown["special_tokens"] = specials or "none"
+
+    def cell(value: Any) -> str:
+        if isinstance(value, list):
+            return ", ".join(value)
+        return f"{value:,}" if isinstance(value, int) else str(value)
+
+    return table([(key.replace("_", " "), cell(value)) for key, value in shown.items() if value], 2)

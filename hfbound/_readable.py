@@ -1,0 +1,29 @@
+"""Users' text in a form that people can read, and that cannot act on a terminal."""
+
+import unicodedata
+
+# Controls, format characters, surrogates, private use and the separators that are not a space.
+_UNSEEN = ("Cc", "Cf", "Cs", "Co", "Zl", "Zp", "Zs")
+# The joiners shape emoji and Indic and Arabic words, and flags are spelled with tags.
+_KEPT = {" ", "\u200c", "\u200d", *map(chr, range(0xE0020, 0xE0080))}
+
+
+def is_unseen(char: str) -> bool:
+    return unicodedata.category(char) in _UNSEEN and char not in _KEPT
+
+
+def escape(char: str) -> str:
+    r"""`\n`, `\u202e`, or `\xe4` for a byte that was kept by `surrogateescape`."""
+    if "\udc80" <= char <= "\udcff":
+        return f"\\x{ord(char) - 0xDC00:02x}"
+    return f"\\u{ord(char):04x}" if "\x80" <= char <= "\xff" else ascii(char)[1:-1]
+
+
+def printable(text: str) -> str:
+    """One line, with escapes for what would not show."""
+    return text if text.isprintable() else "".join(escape(c) if is_unseen(c) else c for c in text)
+
+
+def readable(token: bytes) -> str:
+    r"""A token's characters, with escapes for the bytes of partial ones: ` 中\xe6`."""
+    return printable(token.decode(errors="surrogateescape").replace("\\", "\\\\"))
