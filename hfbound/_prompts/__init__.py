@@ -1,0 +1,1 @@
+"""What `hfbound.prompts` gives."""

@@ -1,0 +1,40 @@
+"""Encoding as a model's user would, with any kind of tokenizer object."""
+
+from copy import deepcopy
+from typing import Any
+
+from hfbound._any_tokenizer import as_bytes, backend_of
+
+
+def encode(tokenizer: Any, text: str, add_special_tokens: bool = False) -> Any:
+    """An `Encoding` that is neither cut nor padded."""
+    if not isinstance(text, str):
+        raise TypeError(f"expected a str, not {type(text).__name__}")
+    as_bytes(text)  # For its error at a lone surrogate.
+    backend = backend_of(tokenizer)
+    if backend is not tokenizer:
+        options = {"truncation": False, "padding": False, "verbose": False}
+        return tokenizer(text, add_special_tokens=add_special_tokens, **options).encodings[0]
+    if backend.truncation or backend.padding:
+        backend = deepcopy(backend)
+        backend.no_truncation()
+        backend.no_padding()
+        backend.encode_special_tokens = tokenizer.encode_special_tokens
+    return backend.encode(text, add_special_tokens=add_special_tokens)
+
+
+def ids_of(tokenizer: Any, text: str) -> list[int]:
+    return list(encode(tokenizer, text).ids)
+
+
+def opening_ids(tokenizer: Any) -> list[int]:
+    """What the tokenizer puts before every text, such as BOS."""
+    encoding = encode(tokenizer, "a", add_special_tokens=True)
+    return list(encoding.ids[: [*encoding.special_tokens_mask, 0].index(0)])
+
+
+def role_id(tokenizer: Any, role: str) -> int | None:
+    """The id of `bos_token` or `eos_token`, if the tokenizer names one."""
+    token = getattr(tokenizer, role, None) or getattr(tokenizer, "_config", {}).get(role)
+    token = token.get("content") if isinstance(token, dict) else token
+    return backend_of(tokenizer).token_to_id(str(token)) if token else None

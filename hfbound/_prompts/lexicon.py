@@ -1,0 +1,74 @@
+"""A vocabulary that can be searched by the start of its tokens."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import takewhile
+from typing import Any
+
+from hfbound._alphabet import unspell
+from hfbound._any_tokenizer import AnyTokenizer, backend_of, wrap
+from hfbound._vocabulary import Vocabulary
+from hfbound.conversion.description import Boundless
+
+
+class Lexicon:
+    """It also holds the tokens that exist only during encoding, which have no ids."""
+
+    def __init__(self, tokenizer: AnyTokenizer) -> None:
+        self.tokenizer, self.vocabulary = tokenizer, Vocabulary(tokenizer)
+        self.frames = self.vocabulary.frames
+        self.ids: dict[bytes, list[int]] = defaultdict(list)
+        for id_ in range(tokenizer.vocab_size):
+            if id_ not in self.frames and (piece := tokenizer.token_bytes(id_)):
+                self.ids[piece].append(id_)
+        description = self.vocabulary.description
+        if description and isinstance(model := description.model, Boundless):
+            for parts in (*model.operations, *model.supermerges):
+                self.ids.setdefault(unspell("".join(parts)), [])
+        self._sorted = sorted(self.ids)
+        self.longest = max(map(len, self._sorted), default=0)
+
+    def extensions(self, start: bytes) -> Iterator[bytes]:
+        """The tokens that begin with `start` and go on."""
+        places = range(bisect_left(self._sorted, start + b"\0"), len(self._sorted))
+        return takewhile(lambda token: token.startswith(start), (self._sorted[i] for i in places))
+
+    def can_grow(self, start: bytes) -> bool:
+        return any(self.extensions(start))
+
+    def can_span(self, text: bytes, at: int) -> bool:
+        """Whether a token could hold the bytes on both sides of `at`, however `text` goes on."""
+        for start in reversed(range(max(0, at - self.longest), at)):
+            end = at
+            while self.can_grow(text[start:end]):
+                end += 1
+                if end > len(text) or text[start:end] in self.ids:
+                    return True
+        return False
+
+    def groups(self, ids: list[int]) -> Iterator[tuple[int, list[int]]]:
+        """For each token, or template with its slots: where it starts, and its plain ids."""
+        rest = iter(enumerate(ids))
+        for place, id_ in rest:
+            frame = self.frames.get(id_, [id_])
+            yield place, [next(rest)[1] if fixed is None else fixed for fixed in frame]
+
+    def spell(self, ids: list[int]) -> bytes:
+        """Unlike decoding, this keeps any space that encoding added."""
+        plain = (id_ for _, group in self.groups(ids) for id_ in group)
+        return b"".join(map(self.tokenizer.token_bytes, plain))
+
+
+def lexicon_of(tokenizer: Any) -> Lexicon:
+    """Making one takes a moment, so the last few are kept until their tokenizers change."""
+    backend = backend_of(tokenizer)
+    added = tuple(backend.get_added_tokens_decoder().items())
+    normalizer = backend.normalizer and backend.normalizer.__getstate__()
+    return _lexicon(backend, (repr(added), normalizer))
+
+
+@lru_cache(maxsize=4)
+def _lexicon(backend: Any, state: object) -> Lexicon:
+    return Lexicon(wrap(backend))

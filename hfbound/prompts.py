@@ -1,0 +1,21 @@
+"""The boundary between a prompt and what follows it: labels, scoring, healing and word ranges.
+
+A token can span that boundary, so encoding the two together and cutting the ids at the prompt's
+length goes wrong in silence. Everything here takes a fast transformers tokenizer, native or
+portable, an `hfbound.Tokenizer` or a `tokenizers.Tokenizer`.
+"""
+
+from hfbound._prompts.healing import Healed, HealingProcessor, heal
+from hfbound._prompts.labels import Split, label_chat, label_pair, split_for_scoring
+from hfbound._prompts.words import word_ranges
+
+__all__ = [
+    "Healed",
+    "HealingProcessor",
+    "Split",
+    "heal",
+    "label_chat",
+    "label_pair",
+    "split_for_scoring",
+    "word_ranges",
+]
