@@ -31,7 +31,7 @@ def build(model: Pieces, splitter: object, keys: list[str]) -> Pipeline:
     if model.algorithm == "bpe" and encoder.user_symbols:
         pipeline.splits.append(trie(encoder.user_symbols))
     if not any(re.search("[^Ġ]Ġ", token) for token in model.vocab):
-        pipeline.splits.append("Ġ*[^Ġ]+")  # Changes no id, but gives word ids and a cache.
+        pipeline.splits.append("Ġ+[^Ġ]*")  # Changes no id, but gives word ids and a cache.
     if model.algorithm == "bpe":
         symbols = set(encoder.user_symbols)
         ranks = {token: rank for token, rank in encoder.ranks.items() if token not in symbols}
