@@ -185,7 +185,7 @@ def main() -> None:
             print("|", " | ".join(cells), "|", flush=True)
             if is_batch:
                 speeds[row.label] = speed
-        if args.only in "hfbound count":
+        if args.only in "count":
             print(f"\n{bench.count_line()}")
     if args.plot:
         plot(speeds, args.plot)
