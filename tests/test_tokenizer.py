@@ -94,7 +94,12 @@ def test_equals_the_stock_library(tmp_path, seed):
         batch = [[sequence(is_cut_up) for _ in range(1 + is_pair)] for _ in range(4)]
         batch = [tuple(parts) if is_pair else parts[0] for parts in batch]
         found, wanted = (each.encode_batch(batch, bool(is_cut_up), bool(add)) for each in both)
-        for name in ("ids", "attention_mask", "type_ids"):  # Read before the rest is made.
+        for name in (
+            "ids",
+            "attention_mask",
+            "type_ids",
+            "offsets",
+        ):  # Read before the rest is made.
             assert [getattr(e, name) for e in found] == [getattr(e, name) for e in wanted]
         assert list(map(fields, found)) == list(map(fields, wanted))
 

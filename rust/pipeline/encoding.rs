@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use tokenizers::{
-    InputSequence, PaddingDirection, PaddingStrategy, PostProcessor, PostProcessorWrapper, Token,
-    TruncationDirection, TruncationStrategy,
+    InputSequence, Offsets, PaddingDirection, PaddingStrategy, PostProcessor, PostProcessorWrapper,
+    Token, TruncationDirection, TruncationStrategy,
 };
 
 use super::{Encoder, Tokenizer};
@@ -113,6 +113,36 @@ impl<T: AsRef<str>> Encoding<T> {
     /// 2 for a pair, else 1.
     pub fn n_sequences(&self) -> usize {
         self.full.get().map_or(1, |full| full.n_sequences())
+    }
+
+    /// The characters that each token stands for.
+    pub fn offsets(&self) -> Result<Cow<'_, [Offsets]>> {
+        let Tokenizer { pipeline, frame, .. } = &*self.tokenizer;
+        // Other post-processors may trim offsets, and a normalizer may reorder them.
+        let is_unusual = pipeline.get_normalizer().is_some()
+            || !matches!(
+                pipeline.get_post_processor(),
+                None | Some(PostProcessorWrapper::Template(_))
+            );
+        let (None, Sequence::Text(text), Some(frame), false) =
+            (self.full.get(), &self.input.0, frame, is_unusual)
+        else {
+            return Ok(self.full()?.get_offsets().into());
+        };
+        let frame = if self.add_special_tokens { frame } else { &Frame::default() };
+        let own = self.real.start + frame.before.len()..self.real.end - frame.after.len();
+        let mut encoder = self.tokenizer.pipeline_encoder(&Stop::default());
+        let spans = encoder.locate(text.as_ref().as_bytes())?.spans;
+        let cuts_left =
+            pipeline.get_truncation().is_some_and(|t| t.direction == TruncationDirection::Left);
+        let cut = if cuts_left { spans.len() - own.len() } else { 0 };
+        let mut offsets = vec![(0, 0); self.ids.len()];
+        for (slot, span) in
+            offsets[own].iter_mut().zip(in_characters(text.as_ref(), spans).skip(cut))
+        {
+            *slot = span;
+        }
+        Ok(offsets.into())
     }
 
     /// Everything else.
@@ -274,23 +304,25 @@ impl Tokenizer {
         for (index, text) in (0..).zip(sequence.texts()) {
             let text = text.as_ref();
             let found = encoder.locate(text.as_bytes())?;
-            // Spans start in order, so the characters before each are counted once.
-            let (mut counted, mut chars) = (0, 0);
-            let count = |bytes: Range<usize>| bytes.filter(|&at| text.is_char_boundary(at)).count();
-            for ((id, span), word) in found.ids.into_iter().zip(found.spans).zip(found.words) {
-                chars += count(counted..span.start);
-                counted = span.start;
-                let start = chars - usize::from(!text.is_char_boundary(span.start));
+            let offsets = in_characters(text, found.spans);
+            for ((id, offsets), word) in found.ids.into_iter().zip(offsets).zip(found.words) {
                 let word = if matches!(sequence, Sequence::Text(_)) { word } else { index };
-                tokens.push((
-                    id,
-                    self.model().name_of(id),
-                    (start, chars + count(span)),
-                    Some(word),
-                    type_id,
-                ));
+                tokens.push((id, self.model().name_of(id), offsets, Some(word), type_id));
             }
         }
         Ok(tokens.into_iter().collect())
     }
+}
+
+/// Byte spans, which start in order, as spans of the characters that they touch.
+fn in_characters(text: &str, spans: Vec<Range<usize>>) -> impl Iterator<Item = Offsets> {
+    let count = |bytes: Range<usize>| bytes.filter(|&at| text.is_char_boundary(at)).count();
+    let (is_ascii, mut counted, mut chars) = (text.is_ascii(), 0, 0);
+    spans.into_iter().map(move |span| {
+        if is_ascii {
+            return (span.start, span.end);
+        }
+        chars += count(std::mem::replace(&mut counted, span.start)..span.start);
+        (chars - usize::from(!text.is_char_boundary(span.start)), chars + count(span))
+    })
 }

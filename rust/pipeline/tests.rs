@@ -69,6 +69,7 @@ fn the_direct_path_equals_the_pipeline() {
         for (direct, piped) in direct.iter().zip(&piped) {
             assert_eq!(direct.ids(), piped.get_ids());
             assert_eq!(direct.attention_mask(), piped.get_attention_mask());
+            assert_eq!(direct.offsets().unwrap(), piped.get_offsets());
             assert_eq!(direct.full().unwrap(), piped);
         }
     }

@@ -142,8 +142,11 @@ impl Encoding {
     }
 
     #[getter]
-    fn offsets(&self) -> PyResult<Vec<Offsets>> {
-        Ok(self.full()?.get_offsets().into())
+    fn offsets<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        match &self.0 {
+            State::Lazy(lazy) => values::spans(py, &guard(|| lazy.offsets())?),
+            State::Full(full) => values::spans(py, full.get_offsets()),
+        }
     }
 
     #[getter]

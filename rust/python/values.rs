@@ -88,3 +88,13 @@ pub fn flags<'py>(py: Python<'py>, flags: &[u32]) -> PyResult<Bound<'py, PyList>
         _ => list(py, flags),
     }
 }
+
+/// A list of `(start, end)`. A start that is the end before it shares that `int`.
+pub fn spans<'py>(py: Python<'py>, spans: &[(usize, usize)]) -> PyResult<Bound<'py, PyList>> {
+    let mut last = (0, PyInt::new(py, 0));
+    let span = |&(start, end): &(usize, usize)| {
+        let (at, int) = std::mem::replace(&mut last, (end, PyInt::new(py, end)));
+        (if at == start { int } else { PyInt::new(py, start) }, last.1.clone())
+    };
+    PyList::new(py, spans.iter().map(span))
+}
