@@ -11,7 +11,8 @@ from hfbound import _register
 from hfbound._errors import HfboundError, HfboundWarning
 
 if TYPE_CHECKING:
-    from hfbound import patterns, reference, shards
+    from hfbound import patterns, prompts, reference, shards
+    from hfbound._chunk import Chunk
     from hfbound._components import DecodeStream, PreTokenizer
     from hfbound._convert import convert
     from hfbound._native import Encoding
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Chunk",
     "DecodeStream",
     "Encoding",
     "HfboundError",
@@ -32,12 +34,14 @@ __all__ = [
     "convert",
     "load",
     "patterns",
+    "prompts",
     "reference",
     "shards",
     "train",
 ]
 
 _MODULES = {
+    "Chunk": "_chunk",
     "DecodeStream": "_components",
     "Encoding": "_native",
     "HfboundTokenizerFast": "_transformers",

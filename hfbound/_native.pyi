@@ -6,6 +6,15 @@ from numpy.typing import NDArray
 
 _Span = tuple[int, int]
 
+def chunks(
+    tokenizer: object,
+    text: str | bytes,
+    budget: int,
+    boundary: str,
+    tolerance: float | None,
+    overlap: int,
+) -> list[tuple[int, int, int, str]]: ...
+
 @final
 class Splitter:
     def __new__(

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from hfbound._chunk import Chunk, Text
     from hfbound._transformers import HfboundTokenizerFast
 
 
@@ -149,6 +150,56 @@ class Tokenizer(StockInterface):
     def decode_bytes(self, ids: Iterable[int]) -> bytes:
         """The exact bytes of `ids`, special tokens included. An unknown id is an error."""
         return self._core.decode_bytes(ids)
+
+    def chunk(
+        self,
+        text: "Text",
+        budget: int,
+        boundary: str = "auto",
+        language: str | None = None,
+        *,
+        tolerance: float | None = None,
+        overlap: int = 0,
+    ) -> "list[Chunk[Text]]":
+        """Cut `text` into chunks that each take at most `budget` tokens when encoded alone.
+
+        `boundary` is `auto`, `line` or `none`, and `language` a name or an extension, such as `py`.
+        `tolerance` is the share of the budget that may be given up to end at a boundary.
+        """
+        from hfbound._any_tokenizer import Native
+        from hfbound._chunk import chunk
+
+        return chunk(Native(self), text, budget, boundary, language, tolerance, overlap)
+
+    def to_html(self, text: str | bytes, beside: Mapping[str, Any] | None = None) -> str:
+        """A page that colours the tokens of `text`, and that notebooks show as it is.
+
+        `beside` names more tokenizers, hfbound's or stock ones, to show side by side.
+        """
+        from hfbound._view import page_of
+
+        return page_of(self, text, beside or {})
+
+    def train(self, files: Iterable[StrPath], trainer: Any = None, **options: Any) -> None:
+        """Replace the model by one of the same family, size and settings, trained on `files`.
+
+        The options of `hfbound.train` change those, as does a stock `trainer`.
+        """
+        from hfbound._train import retrain
+
+        retrain.in_place(self, retrain.files(files), trainer, options)
+
+    def train_from_iterator(
+        self,
+        iterator: Iterable[Any],
+        trainer: Any = None,
+        length: int | None = None,
+        **options: Any,
+    ) -> None:
+        """Like `train`, on texts or batches of texts. `length` is their number, for progress."""
+        from hfbound._train import retrain
+
+        retrain.in_place(self, retrain.texts(iterator, length), trainer, options)
 
     def to_transformers(self) -> "HfboundTokenizerFast":
         """A copy of this tokenizer as a `PreTrainedTokenizerFast`."""

@@ -95,6 +95,25 @@ class HfboundTokenizerFast(PreTrainedTokenizerFast):  # type: ignore[misc]
     def get_response_parser(self, *args: Any, **kwargs: Any) -> Any:
         return PreTrainedTokenizerFast.get_response_parser(_ForStreams(self), *args, **kwargs)
 
+    def train_new_from_iterator(
+        self,
+        text_iterator: Any,
+        vocab_size: int,
+        length: int | None = None,
+        new_special_tokens: list[Any] | None = None,
+        special_tokens_map: dict[str, str] | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """A tokenizer like this one, trained on other texts; `kwargs` go to `hfbound.train`.
+
+        As in transformers, `vocab_size` counts the special tokens.
+        """
+        from hfbound._train import retrain
+
+        corpus, renamed = retrain.texts(text_iterator, length), special_tokens_map or {}
+        new = new_special_tokens or []
+        return retrain.for_transformers(self, corpus, vocab_size, new, renamed, kwargs)
+
     # Saving
 
     def _save_pretrained(

@@ -5,6 +5,7 @@
 //! results by a much faster path. See `examples/pipeline.rs`.
 
 mod alphabet;
+pub mod chunk;
 mod error;
 mod model;
 mod parallel;

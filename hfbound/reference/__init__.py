@@ -4,19 +4,19 @@ Each step is written as its format defines it, with no thought for speed, so tha
 read, and so that tests can hold the engine equal to it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import regex
 
 from hfbound._errors import HfboundError
 from hfbound._files import StrPath
-from hfbound.conversion import native
+from hfbound.conversion import formats, native
 from hfbound.conversion.description import Boundless, Description, Phrases, Pieces, Ranks
 from hfbound.conversion.sources import read_source
-from hfbound.reference import _boundless, _phrases, _pieces, _ranks
+from hfbound.reference import _boundless, _phrases, _pieces, _ranks, _train
 
-__all__ = ["Encoder", "load"]
+__all__ = ["Encoder", "load", "train"]
 
 _ENCODERS: dict[type, Callable[[Any, Any], Callable[[str], list[int]]]] = {
     Boundless: _boundless.Encoder,
@@ -27,11 +27,16 @@ _ENCODERS: dict[type, Callable[[Any, Any], Callable[[str], list[int]]]] = {
 
 
 class Encoder:
-    """A slow, plain encoder. Get one from `load`."""
+    """A slow, plain encoder. Get one from `load` or `train`."""
 
     def __init__(self, description: Description) -> None:
         self._encode = _ENCODERS[type(description.model)](description.model, description.splitter)
         self._added = description.added_tokens
+        self._description = description
+
+    def export(self, path: StrPath) -> None:
+        """Write the tokenizer in the format of its source."""
+        formats.write(self._description, path)
 
     def encode_ordinary(self, text: str) -> list[int]:
         """The ids of `text`, in which special tokens are plain text."""
@@ -41,6 +46,13 @@ class Encoder:
         for i, part in enumerate(regex.split(r"(\L<added>)", text, added=list(self._added))):
             ids += [self._added[part]] if i % 2 else self._encode(part)
         return ids
+
+
+def train(
+    texts: Iterable[str], kind: str = "boundless", vocab_size: int = 32_768, **options: Any
+) -> Encoder:
+    """What `hfbound.train` makes of these texts, for `word`, `boundless` and `superbpe`."""
+    return Encoder(_train.train(texts, kind, vocab_size, **options))
 
 
 def load(source: StrPath, **options: Any) -> Encoder:

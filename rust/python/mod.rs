@@ -1,5 +1,6 @@
 //! The private extension module `hfbound._native`. It only converts values, and guards each call.
 
+mod chunk;
 mod encoding;
 mod jsonl;
 mod shards;
@@ -91,6 +92,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
         }
     }));
     shards::register(module)?;
+    module.add_function(wrap_pyfunction!(chunk::chunks, module)?)?;
     module.add_class::<encoding::Encoding>()?;
     module.add_class::<splitter::Splitter>()?;
     module.add_class::<train::Trainer>()?;
