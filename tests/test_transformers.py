@@ -165,7 +165,7 @@ trusted.save_pretrained("again")
 for t in (pickle.load(open("pickle", "rb")), transformers.AutoTokenizer.from_pretrained("again")):
     print(t.encode({TEXT!r}), t.eos_token_id, t.pad_token_id)
 """
-    env = {"HF_HOME": str(tmp_path), "PYTHONPATH": str(ROOT)}
+    env = {"HF_HOME": str(tmp_path)}
     line = f"{tokenizer.encode(TEXT)} {tokenizer.eos_token_id} {tokenizer.pad_token_id}\n"
     assert run_python("-c", script, folder, cwd=tmp_path, env=env).stdout == line * 2
     assert [path.name for path in (tmp_path / "again").glob("*.py")] == ["tokenization_hfbound.py"]
@@ -198,6 +198,7 @@ def test_streamers_give_the_decoded_text(tokenizer, tmp_path):
         assert "".join(streamer) == text
 
 
+@pytest.mark.heavy
 def test_a_stop_string_stops_inside_a_token(tmp_path):
     torch = pytest.importorskip("torch")
     tokenizer = hfbound.load(write_phrases(tmp_path, [" end.\nNext", " end"])).to_transformers()
@@ -206,6 +207,7 @@ def test_a_stop_string_stops_inside_a_token(tmp_path):
         assert stops(torch.tensor([tokenizer.encode(text)]), None).item() == is_stopped
 
 
+@pytest.mark.heavy
 def test_dataloader_workers(tokenizer):
     torch = pytest.importorskip("torch")
     texts = [f"{TEXT} {n}" * 2000 for n in range(16)]
@@ -214,6 +216,7 @@ def test_dataloader_workers(tokenizer):
     assert [ids for batch in loader for ids in batch["input_ids"]] == wanted
 
 
+@pytest.mark.heavy
 def test_the_causal_lm_example(folder, tmp_path):
     for module in ("torch", "datasets", "accelerate"):
         pytest.importorskip(module)
