@@ -3,8 +3,8 @@
     python benchmarks/shards.py TOKENIZER FOLDER [--megabytes 1000] [--repeats 3]
 
 The text files in FOLDER, such as Linux's source, are copied into one JSONL file and one text file
-under TMPDIR. Each figure is the best wall time of fresh processes, without loading the tokenizer and
-with syncing to disk. MB are those of the text, and the shards' ids must equal `encode_arrays`'.
+under TMPDIR. Each figure is the best wall time of fresh processes: loading the tokenizer is left
+out, syncing to disk is not. MB are of text, and the ids must equal those of `encode_arrays`.
 """
 
 import argparse
