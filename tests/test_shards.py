@@ -192,6 +192,34 @@ def test_the_native_parser_agrees_or_declines(text, other, escaped, tail):
         assert "\ud800" in (text, other)
 
 
+def test_the_native_parser_on_damaged_lines():
+    rng, accepted = random.Random(0), 0
+    parts = [
+        *'"\\/bu0d8,:{}[] \t\r\x0cé',
+        "\\n",
+        "\\ud83d",
+        "\\ude00",
+        "\\u00e9",
+        "a" * 61,
+        '"text"',
+    ]
+    for _ in range(20_000):
+        text = "".join(rng.choices(parts, k=rng.randrange(30)))
+        row = {"a": [1.5, None], "text": text + "😀", "b": rng.choice([0, True, text])}
+        line = json.dumps(row, ensure_ascii=rng.random() < 0.5)
+        for _ in range(rng.randrange(3)):
+            at = rng.randrange(len(line))
+            line = (
+                line[:at] + rng.choice(["", *parts]) + line[at + rng.choice([0, 0, 1, 999]) :]
+                or "1"
+            )
+        [found] = jsonl_texts(line.encode(), "text")
+        if found is not None:
+            assert found == json.loads(line)["text"].encode()
+            accepted += 1
+    assert 8000 < accepted < 16_000
+
+
 def test_unusual_lines_and_bad_ones(tokenizer, tmp_path, out, small_jobs):
     lines = ['{"text": "a"}'] * 99 + ["", '\ufeff{"text": "b", "x": NaN}\r', "{oops"]
     path = tmp_path / "a.jsonl"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hfbound._any_tokenizer import AnyTokenizer
+from hfbound._cli._inputs import STDIN, about, read_bytes, stdin_unless_terminal
 from hfbound._cli._tokenizer_option import tokenizer_option
 from hfbound._errors import HfboundError
 from hfbound._files import decode_text
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @click.command("decode")
-@click.argument("source", metavar="FILE|DIR|-")
+@click.argument("source", required=False, metavar="FILE|DIR|-")
 @click.option(
     "--dtype",
     type=click.Choice(["u16", "u32"]),
@@ -34,23 +35,20 @@ if TYPE_CHECKING:
     help='Print a line {"text": ...} for each document, without the end-of-text id of shards.',
 )
 @tokenizer_option()
-def command(source: str, dtype: str | None, as_json: bool, tokenizer: AnyTokenizer) -> None:
+def command(source: str | None, dtype: str | None, as_json: bool, tokenizer: AnyTokenizer) -> None:
     """Print the exact bytes that ids stand for.
 
     It reads ids as `hfbound encode` prints them, a folder of shards, or one shard in such a folder.
     """
-    path, name = Path(source), "stdin" if source == "-" else source
-    try:
-        if dtype:
-            stretches: Stretches = _bare(path, dtype, name)
-        elif path.is_dir() or path.suffix in (".safetensors", ".bin"):
-            stretches = _shards(path, tokenizer, keep_eos=not as_json)
-        else:
-            data = sys.stdin.buffer.read() if source == "-" else path.read_bytes()
-            stretches = [(_written(data, name), True)]
-    except OSError as error:
-        raise HfboundError(f"{name}: cannot read it: {error.strerror}") from error
-    pieces = _decoded(stretches, tokenizer, name)
+    source = source or stdin_unless_terminal()
+    path = Path(source)
+    if dtype:
+        stretches: Stretches = [(_bare(source, dtype), True)]
+    elif path.is_dir() or path.suffix in (".safetensors", ".bin"):
+        stretches = _shards(path, tokenizer, keep_eos=not as_json)
+    else:
+        stretches = [(_written(read_bytes(source), "stdin" if source == STDIN else source), True)]
+    pieces = _decoded(stretches, tokenizer, source)
     sys.stdout.buffer.writelines(_json_lines(pieces) if as_json else (data for data, _ in pieces))
     sys.stdout.buffer.flush()
 
@@ -71,25 +69,28 @@ def _written(data: bytes, name: str) -> "NDArray[Any]":
     return np.fromiter((int(match[0]) for match in re.finditer("[0-9]+", text)), np.int64)
 
 
-def _bare(path: Path, dtype: str, name: str) -> "Stretches":
+def _bare(source: str, dtype: str) -> "NDArray[Any]":
     import numpy as np
 
     from hfbound._shards.layouts import DTYPES
 
-    if str(path) == "-":
-        data: Any = np.frombuffer(sys.stdin.buffer.read(), np.uint8)
-    else:
-        data = np.memmap(path, mode="r") if path.stat().st_size else np.fromfile(path, np.uint8)
-    if len(data) % DTYPES[dtype].itemsize:
-        raise HfboundError(f"{name}: its {len(data):,} bytes are not a whole number of {dtype} ids")
-    return [(data.view(DTYPES[dtype]), True)]
+    path = Path(source)
+    can_map = source != STDIN and path.is_file() and path.stat().st_size
+    data = None if can_map else np.frombuffer(read_bytes(source), np.uint8)
+    with about(source):
+        data = np.memmap(path, mode="r") if data is None else data
+        if len(data) % DTYPES[dtype].itemsize:
+            raise HfboundError(f"its {len(data):,} bytes are not a whole number of {dtype} ids")
+    return data.view(DTYPES[dtype])
 
 
 def _shards(path: Path, tokenizer: AnyTokenizer, keep_eos: bool) -> "Stretches":
     from hfbound._shards.reader import Contents, stretches
 
     is_one = not path.is_dir()
-    if is_one and path.stat() and not any(path.parent.glob("manifest*.json")):
+    if is_one and not path.exists():
+        raise HfboundError(f"{path}: no such file or folder")
+    if is_one and not any(path.parent.glob("manifest*.json")):
         raise HfboundError(f"{path}: no manifest beside it; for bare ids, give their --dtype")
     contents = Contents.of(path.parent if is_one else path)
     if tokenizer.fingerprint() != contents.settings.tokenizer_sha256:
@@ -112,12 +113,10 @@ def _decoded(
 
     decoder, is_end = StreamDecoder(tokenizer), True
     for ids, is_end in stretches:
-        try:
+        with about(name):
             yield from ((data, False) for data in decoder.feed(ids))
             if is_end:
                 yield decoder.finish(), True
-        except HfboundError as error:
-            raise HfboundError(f"{name}: {error}") from None
     if not is_end:  # One shard, which ends inside a document.
         yield decoder.finish(), True
 

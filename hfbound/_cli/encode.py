@@ -1,6 +1,5 @@
 import json
 import re
-import sys
 import warnings
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,9 @@ from click.core import ParameterSource
 
 from hfbound._any_tokenizer import AnyTokenizer
 from hfbound._cli._corpus import corpus_options, note_skipped
+from hfbound._cli._inputs import about, read_bytes, stdin_unless_terminal
 from hfbound._cli._tokenizer_option import tokenizer_option
-from hfbound._errors import HfboundError, HfboundWarning
+from hfbound._errors import HfboundWarning
 
 
 def _count(_: object, __: object, value: str) -> int:
@@ -26,7 +26,7 @@ def _token_or_id(_: object, __: object, value: str | None) -> int | str | None:
 
 
 @click.command("encode")
-@click.argument("corpus", nargs=-1, required=True, metavar="FILE|- | CORPUS...")
+@click.argument("corpus", nargs=-1, metavar="FILE|- | CORPUS...")
 @click.option("-o", "--out", metavar="DIR", help="Write shards to this folder, or resume there.")
 @click.option(
     "--format",
@@ -68,25 +68,24 @@ def command(
     CORPUS is text, JSONL or Parquet files, folders, globs or -. Special tokens in the text are
     plain text.
     """
+    if out is not None and not corpus:
+        raise click.UsageError("Name a corpus, or - for stdin.")
     if out is not None:
         return _write_shards(corpus, out, as_json, tokenizer, options)
     source_of = click.get_current_context().get_parameter_source
     for name in options:
         if source_of(name) != ParameterSource.DEFAULT:
             raise click.UsageError(f"--{name.replace('_', '-')} is for shards, and needs -o DIR.")
+    corpus = corpus or (stdin_unless_terminal(),)
     if len(corpus) > 1 or Path(corpus[0]).is_dir():
         raise click.UsageError("Give one file, or -o DIR to write shards.")
     return _print_ids(corpus[0], as_json, tokenizer)
 
 
 def _print_ids(name: str, as_json: bool, tokenizer: AnyTokenizer) -> None:
-    try:
-        data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+    data = read_bytes(name)
+    with about(name):
         ids = tokenizer.encode(data)
-    except OSError as error:
-        raise HfboundError(f"{name}: cannot read it: {error.strerror}") from error
-    except HfboundError as error:
-        raise HfboundError(f"{'stdin' if name == '-' else name}: {error}") from None
     if as_json:
         click.echo(json.dumps(ids, separators=(",", ":")))
         return

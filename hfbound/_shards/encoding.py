@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -87,4 +88,10 @@ class Encoder:
         ids, eos = ids.astype(DTYPES[self._settings.dtype], copy=False), self._settings.eos_id
         if eos is None or not len(ends):
             return Encoded(start, ids, ends)
-        return Encoded(start, np.insert(ids, ends, eos), ends + np.arange(1, len(ends) + 1))
+        if len(ids) < 400 * len(ends):
+            ids = np.insert(ids, ends, eos)
+        else:  # Copying long documents whole is quicker.
+            parts = [np.array([eos], ids.dtype)] * (2 * len(ends))
+            parts[::2] = [ids[a:b] for a, b in pairwise([0, *ends.tolist()])]
+            ids = np.frombuffer(b"".join(parts), ids.dtype)
+        return Encoded(start, ids, ends + np.arange(1, len(ends) + 1))

@@ -1,81 +1,141 @@
 //! The texts in JSON Lines. Whatever is unusual is left to the plain reader in Python, which also
-//! words the errors.
+//! words the errors. Strings are read here: `serde_json` would take a third of encoding's time.
 
-use std::fmt;
 use std::ops::Range;
 
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde::de::IgnoredAny;
 
 /// The texts of some lines, in one buffer.
-#[derive(Default)]
 pub struct Texts {
     pub bytes: Vec<u8>,
     /// For each line, where its text is; `None` if it is not an object with a string in the field.
     pub lines: Vec<Option<Range<usize>>>,
 }
 
-pub fn texts(block: &[u8], field: &str) -> Texts {
-    let (mut bytes, mut lines) = (Vec::with_capacity(block.len()), Vec::new());
-    let mut rest = block;
-    while !rest.is_empty() {
-        let end = memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1);
-        let text = simdutf8::basic::from_utf8(&rest[..end]).ok().and_then(|line| {
-            let mut parser = serde_json::Deserializer::from_str(line);
-            let text = parser.deserialize_map(Row { field, out: &mut bytes }).ok()?;
-            parser.end().ok().and(text)
-        });
-        lines.push(text);
-        rest = &rest[end..];
+pub fn texts(mut block: &[u8], field: &str) -> Texts {
+    let (mut bytes, mut lines) = (Vec::with_capacity(block.len() + WINDOW), Vec::new());
+    while !block.is_empty() {
+        let end = memchr::memchr(b'\n', block).map_or(block.len(), |at| at + 1);
+        let line = simdutf8::basic::from_utf8(&block[..end]).ok();
+        lines.push(line.and_then(|line| text_in(line, field, &mut bytes)));
+        block = &block[end..];
     }
     Texts { bytes, lines }
 }
 
-struct Row<'a> {
-    field: &'a str,
-    out: &'a mut Vec<u8>,
+fn text_in(line: &str, field: &str, out: &mut Vec<u8>) -> Option<Range<usize>> {
+    let (mut rest, mut text) = (after(line, '{')?, None);
+    loop {
+        let start = out.len();
+        rest = after(string(rest, out)?, ':')?;
+        let is_text = &out[start..] == field.as_bytes();
+        out.truncate(start);
+        if is_text {
+            rest = string(rest, out)?;
+            text = Some(start..out.len());
+        } else {
+            let mut values = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();
+            values.next()?.ok()?;
+            rest = &rest[values.byte_offset()..];
+        }
+        match after(rest, ',') {
+            Some(more) => rest = more,
+            None => return text.filter(|_| after(rest, '}').map(skip_blanks) == Some("")),
+        }
+    }
 }
 
-impl<'de> Visitor<'de> for Row<'_> {
-    type Value = Option<Range<usize>>;
+fn skip_blanks(text: &str) -> &str {
+    text.trim_start_matches([' ', '\t', '\r', '\n'])
+}
 
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object")
-    }
+fn after(text: &str, mark: char) -> Option<&str> {
+    skip_blanks(text).strip_prefix(mark)
+}
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut text = None;
-        while let Some(is_text) = map.next_key_seed(WithStr(|key: &str| key == self.field))? {
-            if is_text {
-                let start = self.out.len();
-                map.next_value_seed(WithStr(|s: &str| self.out.extend_from_slice(s.as_bytes())))?;
-                text = Some(start..self.out.len());
-            } else {
-                map.next_value::<IgnoredAny>()?;
+const WINDOW: usize = 64;
+
+/// Append the string that `text` starts with, and give what follows it.
+fn string<'a>(text: &'a str, out: &mut Vec<u8>) -> Option<&'a str> {
+    let text = after(text, '"')?;
+    let (bytes, mut at) = (text.as_bytes(), 0);
+    loop {
+        let (start, mut marks) = (at, specials(bytes.get(at..)?));
+        while marks != 0 {
+            let special = start + marks.trailing_zeros() as usize;
+            marks &= marks - 1;
+            if special >= at {
+                copy(&bytes[at..], special - at, out);
+                match bytes.get(special)? {
+                    b'\\' => at = special + escape(&bytes[special..], out)?,
+                    b'"' => return Some(&text[special + 1..]),
+                    _ => return None,
+                }
             }
         }
-        Ok(text)
+        let plain = (start + WINDOW).saturating_sub(at);
+        copy(&bytes[at..], plain, out);
+        at += plain;
     }
 }
 
-/// Reads a string into a function, which spares an allocation.
-struct WithStr<F>(F);
-
-impl<'de, T, F: FnOnce(&str) -> T> DeserializeSeed<'de> for WithStr<F> {
-    type Value = T;
-
-    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<T, D::Error> {
-        parser.deserialize_str(self)
+/// A bit for each quote, backslash and control character in a window, and for each byte it lacks.
+#[inline(always)]
+fn specials(bytes: &[u8]) -> u64 {
+    let mut flags = bytes.first_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [0; WINDOW];
+        padded[..bytes.len()].copy_from_slice(bytes);
+        padded
+    });
+    for flag in &mut flags {
+        *flag = u8::from((*flag == b'"') | (*flag == b'\\') | (*flag < 0x20));
     }
+    // The product gathers the low bits of eight bytes in its top byte.
+    let gather = |eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |bits, &eight| bits << 8 | gather(eight))
 }
 
-impl<T, F: FnOnce(&str) -> T> Visitor<'_> for WithStr<F> {
-    type Value = T;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a string")
+/// Append at most a window's bytes. A copy of fixed size has no branches.
+#[inline(always)]
+fn copy(bytes: &[u8], len: usize, out: &mut Vec<u8>) {
+    let end = out.len() + len;
+    match bytes.first_chunk::<WINDOW>() {
+        Some(window) => out.extend_from_slice(window),
+        None => out.extend_from_slice(&bytes[..len]),
     }
+    out.truncate(end);
+}
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-        Ok(self.0(text))
+/// Append what the escape at the start of `bytes` stands for, and give its length.
+#[inline(always)]
+fn escape(bytes: &[u8], out: &mut Vec<u8>) -> Option<usize> {
+    const MEANINGS: [u8; 256] = {
+        let (mut table, letters, mut i) = ([0; 256], b"\"\\/bfnrt", 0);
+        while i < letters.len() {
+            table[letters[i] as usize] = b"\"\\/\x08\x0C\n\r\t"[i];
+            i += 1;
+        }
+        table
+    };
+    let meaning = MEANINGS[usize::from(*bytes.get(1)?)];
+    if meaning != 0 {
+        out.push(meaning);
+        return Some(2);
     }
+    let unit = |at: usize| {
+        let digits = bytes.get(at..at + 6)?.strip_prefix(br"\u")?;
+        digits.iter().try_fold(0, |code, &digit| Some(code << 4 | char::from(digit).to_digit(16)?))
+    };
+    let (code, len) = match unit(0)? {
+        high @ 0xD800..0xDC00 => {
+            let low = unit(6).filter(|low| (0xDC00..0xE000).contains(low))?;
+            (0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00), 12)
+        }
+        code => (code, 6),
+    };
+    let (letter, mut utf8) = (char::from_u32(code)?, [0; 4]);
+    let end = out.len() + letter.encode_utf8(&mut utf8).len();
+    out.extend_from_slice(&utf8);
+    out.truncate(end);
+    Some(len)
 }
