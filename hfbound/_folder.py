@@ -21,8 +21,6 @@ def save(tokenizer: "Tokenizer", folder: Path, target: str, allow_differences: b
     """Write the folder, leaving alone what else is in it. Gives the target that was written."""
     if target not in TARGETS:
         raise HfboundError(f"the target is one of {', '.join(TARGETS)}, not {target!r}")
-    if allow_differences and target != "portable":
-        raise HfboundError(f"differences can be allowed only for the target portable, not {target}")
     document = json.loads(tokenizer.to_str())
     description = native.from_document(document, "the tokenizer")
     if description.losses:
@@ -31,18 +29,9 @@ def save(tokenizer: "Tokenizer", folder: Path, target: str, allow_differences: b
     config = _config.config_of(tokenizer)
     files = _chat_template_files(config.pop("chat_template", None))
 
-    portable = None
-    if target != "native":
-        try:
-            portable = _compile(tokenizer, document, allow_differences)
-        except HfboundError as error:
-            if target == "portable":
-                hint = "use the target native, or allow differences (--allow-differences)"
-                raise HfboundError(f"{error}; {hint}") from error
-            warnings.warn(f"writing a native folder: {error}", HfboundWarning, stacklevel=3)
-        if portable and portable.differences:
-            message = f"the portable file is not exact: {portable.summary()}"
-            warnings.warn(message, HfboundWarning, stacklevel=3)
+    portable, warning = _choose(tokenizer, document, target, allow_differences)
+    if warning:
+        warnings.warn(warning, HfboundWarning, stacklevel=3)
     if portable:
         files |= _portable_files(tokenizer, config, document, portable)
     else:
@@ -55,18 +44,28 @@ def save(tokenizer: "Tokenizer", folder: Path, target: str, allow_differences: b
     return "portable" if portable else "native"
 
 
-def _compile(
-    tokenizer: "Tokenizer", document: dict[str, Any], allow_differences: bool
-) -> "Portable":
+def _choose(
+    tokenizer: "Tokenizer", document: dict[str, Any], target: str, allow_differences: bool
+) -> tuple["Portable | None", str | None]:
+    """The portable file, if one is to be written, and what the caller should know of the choice."""
+    if target == "native":
+        return None, None
     from hfbound.conversion.portable.compiler import compile_portable
 
     try:
         portable = compile_portable(document, tokenizer.encode_ordinary)
     except HfboundError as error:
+        if target == "auto":
+            return None, f"writing a native folder: no portable file can be made: {error}"
         raise HfboundError(f"no portable file can be made: {error}") from error
-    if portable.differences and not allow_differences:
-        raise HfboundError(f"a portable file would not be exact: {portable.summary()}")
-    return portable
+    if not portable.differences:
+        return portable, None
+    if target == "portable" and allow_differences:
+        return portable, f"the portable file is not exact: {portable.summary()}"
+    cause = f"a portable file would not be exact: {portable.summary()}"
+    if target == "auto":
+        return None, f"writing a native folder: {cause}"
+    raise HfboundError(f"{cause}; use the target native, or --allow-differences")
 
 
 def _native_files(tokenizer: "Tokenizer", config: dict[str, Any]) -> dict[str, str]:

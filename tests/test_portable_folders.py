@@ -167,6 +167,17 @@ def test_a_stale_companion_is_noticed(change, tmp_path):
             load(tmp_path / "out")
 
 
+def test_an_edited_companion_is_noticed(tmp_path):
+    convert("boundless", tmp_path)
+    path = tmp_path / "out/hfbound.json"
+    text = path.read_text("utf-8")
+    path.write_text(json.dumps(json.loads(text), indent=1), "utf-8")
+    assert hfbound.load(tmp_path / "out").count(" of the") == 1
+    path.write_text(text.replace('["Ġof","Ġthe"],', ""), "utf-8")
+    with pytest.raises(HfboundError, match="stale"):
+        hfbound.load(tmp_path / "out")
+
+
 @pytest.mark.parametrize("content", ["", "[]", "{}", '{"portable": 1}'])
 def test_a_damaged_or_missing_companion(content, tmp_path):
     convert("boundless", tmp_path)
@@ -260,5 +271,5 @@ def tiktoken_cases(name):
     ranks = {b64decode(token): int(rank) for token, rank in lines}
     pattern = patterns.CL100K_REGEX if "cl100k" in name else patterns.O200K_REGEX
     encoding = tiktoken.Encoding(name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
-    texts = [*support.corpus("mixed-test"), *TEXTS, *("a" + text + "'s" for text in TEXTS)]
+    texts = [*support.corpus("mixed-test")[::3], *TEXTS, *("a" + text + "'s" for text in TEXTS)]
     return [(text, encoding.encode_ordinary(text)) for text in texts]

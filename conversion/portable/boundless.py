@@ -1,6 +1,7 @@
 """Word, BoundlessBPE and SuperBPE models: BPE with the word merges before the supermerges."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from hfbound import patterns
 from hfbound.conversion.description import Boundless, Splitter
@@ -28,7 +29,7 @@ def build(model: Boundless, splitter: Splitter | None, keys: list[str]) -> Pipel
     if deleted := {operation[0] for operation in model.operations if len(operation) == 1}:
         cause = "stock BPE cannot undo a merge, as PickyBPE's deletions do"
         users = [op for op in model.operations if not deleted.isdisjoint(op)]
-        pipeline.differences = [Difference(cause, _texts(users))]
+        pipeline.differences.insert(0, Difference(cause, _texts(users)))
     return pipeline
 
 
@@ -62,12 +63,9 @@ def _with_supermerges(
         if texts := found.words_holding(left, right):
             cause = f"the supermerge {shown(left)}+{shown(right)} can arise inside a word"
             faults[left, right] = Difference(cause, texts)
-    alone = []
-    for pair, difference in faults.items():
-        if _can_stand_alone(pair, found):
-            alone.append((text_of(pair[0]) or "", text_of(pair[1]) or ""))
-        else:
-            differences.append(difference)
+    may_stand_alone = _standing_alone(found) if faults else {}
+    alone = [may_stand_alone[pair] for pair in faults if pair in may_stand_alone]
+    differences += [faults[pair] for pair in faults if pair not in may_stand_alone]
     dropped = {*alone, *crossed}
     seams = [seam for seam in seams if seam not in dropped]
     supermerges = [pair for pair in supermerges if pair not in faults]
@@ -81,22 +79,21 @@ def _with_supermerges(
     return finish(pipeline, Merges(pairs), keys, {token_of(x + y) for x, y in alone}, wanted)
 
 
-def _can_stand_alone(pair: Pair, found: Seams) -> bool:
-    """Whether two words always end as their own supertoken, whatever their neighbours are."""
-    left, right = pair
-    x, y = found.word(left), found.word(right)
-    if pair not in found.times or (x, y) not in found.seams:
-        return False
-    if found.splitter.script_pattern:  # Only the last split can keep a piece from the others.
-        unlisted = scripts.unlisted_scripts(found.splitter)
-        if script(x or "") not in unlisted or script(y or "") not in unlisted:
-            return False
-    return not any(
-        left + right in other
-        or "".join(other) in pair
-        or (time < found.times[pair] and (other[1] == left or other[0] == right))
-        for other, time in found.times.items()
-    )
+def _standing_alone(found: Seams) -> dict[Pair, Pair]:
+    """The supermerges that always join their two words, and no more, whatever is around them."""
+    made, used = set(map("".join, found.times)), set(chain(*found.times))
+    unlisted = scripts.unlisted_scripts(found.splitter)
+    lefts, rights, alone = set(), set(), {}  # The sides of earlier supermerges.
+    for left, right in found.times:
+        has_rivals = left in rights or right in lefts or left + right in used
+        if not has_rivals and made.isdisjoint((left, right)):
+            words = found.word(left) or "", found.word(right) or ""
+            # Only the last script-aware split can keep a piece safe from the others.
+            if not found.splitter.script_pattern or all(script(w) in unlisted for w in words):
+                alone[left, right] = words
+        lefts.add(left)
+        rights.add(right)
+    return alone
 
 
 def _splits(splitter: Splitter, seams: list[Pair], alone: list[Pair]) -> list[str]:

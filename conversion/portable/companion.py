@@ -1,7 +1,7 @@
 """`hfbound.json`: the native model beside a portable `tokenizer.json`.
 
 It is a native document with one more key, `portable`, which tells whether it still belongs to the
-stock file: a digest of that file, and one of just the parts of it that decide ordinary ids.
+stock file: a digest of both `files`, and one of just their `rules`, which decide ordinary ids.
 """
 
 import hashlib
@@ -18,28 +18,34 @@ from hfbound.conversion import native
 from hfbound.conversion.description import Pieces
 
 _EDITABLE = ("added_tokens", "post_processor", "truncation", "padding")
-_UNEDITED = re.compile(r'\{"version":"[^"]*","portable":\{"exact":true,"file":"(\w+)"')
+_STEPS = ("normalizer", "pre_tokenizer", "decoder")
+_EXACT_HEAD = re.compile(r'\{"version":"[^"]*","portable":\{"exact":true,"files":"(\w+)"[^}]*\},')
 
 
 def dumps(document: dict[str, Any], stock: dict[str, Any], stock_text: str, exact: bool) -> str:
     """The file's content, from the native document and the portable one as it is written."""
-    seal = {"exact": exact, "file": _digest(stock_text), "pipeline": _pipeline_digest(stock)}
-    head = {"version": document["version"], "portable": seal}
-    return native.dumps(head | document | {key: stock[key] for key in _EDITABLE})
+    rest = document | {key: stock[key] for key in _EDITABLE}
+    version = rest.pop("version")
+    body = native.dumps(rest).removeprefix("{")
+    seal = {"exact": exact, "files": _digest(stock_text + body), "rules": _rules(stock, document)}
+    return native.dumps({"version": version, "portable": seal}).removesuffix("}") + "," + body
 
 
 def combine(stock_text: str, stock_path: Path, path: Path) -> str:
     """The native JSON at `path`, with whatever has been added to the stock file since."""
     text = read_text(path)
-    if (found := _UNEDITED.match(text)) and found[1] == _digest(stock_text):
-        return text
+    head = _EXACT_HEAD.match(text)
+    if head and head[1] == _digest(stock_text + text[head.end() :]):
+        return text  # Neither file has been touched, so neither need be parsed.
     stock, document = parse_json(stock_text, stock_path), parse_json(text, path)
     try:
         seal = document.pop("portable")
-        if seal["pipeline"] != _pipeline_digest(stock):
+        if document["version"] != native.VERSION:
+            return text  # Whoever reads it asks for an upgrade.
+        if seal["rules"] != _rules(stock, document):
             raise HfboundError(
-                f"{path} is stale: the model, normalizer, pre-tokenizer or decoder in "
-                f"{stock_path.name} has changed. Convert the source again, or use AutoTokenizer"
+                f"{path} is stale: it, or the model, normalizer, pre-tokenizer or decoder in "
+                f"{stock_path.name}, has changed. Convert the source again, or use AutoTokenizer"
             )
         if not seal["exact"]:
             message = f"{stock_path} can give other ids than its source; hfbound gives the source's"
@@ -75,12 +81,12 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _pipeline_digest(stock: dict[str, Any]) -> str:
-    """The same after the stock library has loaded and saved the file."""
+def _rules(stock: dict[str, Any], document: dict[str, Any]) -> str:
+    """A digest that is the same after the stock library has loaded and saved its file."""
     model = {key: value for key, value in stock["model"].items() if value}  # It adds defaults,
     if model["type"] == "Unigram":  # and can read a score's last bit wrongly.
         model["vocab"] = [
             (token, struct.pack("<f", score).hex()) for token, score in model["vocab"]
         ]
-    steps = [stock.get(key) for key in ("normalizer", "pre_tokenizer", "decoder")]
-    return _digest(json.dumps([model, *steps], sort_keys=True))
+    steps = [file.get(key) for file in (stock, document) for key in _STEPS]
+    return _digest(json.dumps([model, document["model"], *steps], sort_keys=True))
