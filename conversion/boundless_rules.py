@@ -34,6 +34,9 @@ def read_special_tokens(lines: Lines, first_id: int) -> dict[str, int]:
     table.refuse((not text for text in texts), "the special token is empty")
     misplaced = (int(id_) != due for due, id_ in enumerate(ids, first_id))
     table.refuse(misplaced, f"special ids must count up from {first_id}")
+    if lines.is_padded(table.start - 1):  # A token may end in spaces, but this file adds some.
+        cause = "the file's lines end in spaces, so it is unclear where this token ends"
+        table.refuse((text != text.rstrip() for text in texts), cause)
     table.refuse_repeats(texts, "special token")
     table.refuse_long(texts)
     return {text: id_ for id_, text in enumerate(texts, first_id)}

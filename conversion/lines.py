@@ -39,6 +39,9 @@ class Lines:
         line = numbers[min(self.at - 1 if at is None else at, len(numbers) - 1)]
         return HfboundError(f"{self.path}, line {line}: {cause}")
 
+    def is_padded(self, at: int) -> bool:
+        return self._lines[at][-1].isspace()
+
     def take(self, n: int, what: str) -> list[str]:
         if n > self.left:
             cause = f"the file ends after {self.left} of the {n} line(s) of {what}"

@@ -51,6 +51,7 @@ def test_the_way_of_saving_does_not_matter(tmp_path, family, save):
         ("\n243 abc", "\n243 ab中", 247, "not in the byte alphabet"),
         ("\n243 abc", "\n243 abd", 258, "neither in the vocabulary nor deleted"),
         ("\n246 <|", "\n245 <|", 252, "count up from 246"),
+        ("1\n246 <|endoftext|>", "1 \n246 <|endoftext|> ", 252, "lines end in spaces"),
         ('{"tau": 1.1', '{"tau": 1.1,', 254, "not valid JSON"),
         ('{"tau": 1.1', '{"fold": 1, "tau": 1.1', 254, "unknown setting"),
         ('"blowup": false', '"blowup": "no"', 254, "'blowup' is missing or not a bool"),

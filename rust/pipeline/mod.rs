@@ -1,11 +1,13 @@
 //! A whole tokenizer: the `tokenizers` pipeline, with a direct path to the engine beside it.
 
 mod added;
+mod batch;
 mod components;
 mod decode;
 mod direct;
 mod encoding;
 mod file;
+mod input;
 mod part;
 #[cfg(test)]
 mod tests;
@@ -16,11 +18,12 @@ use tokenizers::{
 };
 
 use self::added::Added;
+use self::batch::Frame;
 pub use self::components::Model;
 pub use self::decode::Decoding;
 pub use self::direct::{Encoder, Located};
-use self::encoding::Frame;
-pub use self::encoding::{Encoding, Input, Sequence};
+pub use self::encoding::Encoding;
+pub use self::input::{Input, Sequence};
 use crate::error::{Result, fail};
 use crate::model::MAX_IDS;
 use crate::split::Splitter;
