@@ -233,14 +233,16 @@ class Stock(AnyTokenizer):
         decoder = self.backend.decoder
 
         def piece(token: str) -> bytes:
-            if spells:  # The others only fill gaps between ids.
-                return unspell(token) if is_spelled(token) else b""
+            if spells:
+                return unspell(token)
             if falls_back and re.fullmatch("<0x[0-9A-F]{2}>", token):
                 return bytes.fromhex(token[3:5])
             # Decoders treat a text's first token apart: they drop its space, or keep its `##`.
             return (decoder.decode(["a", token])[1:] if decoder else token).encode()
 
-        pieces = {id_: piece(token) for token, id_ in self.backend.get_vocab(False).items()}
+        # In a byte-level vocabulary, a token outside the alphabet only fills a gap between ids.
+        vocab = self.backend.get_vocab(False).items()
+        pieces = {id_: piece(token) for token, id_ in vocab if not spells or is_spelled(token)}
         return pieces | {token["id"]: token["content"].encode() for token in self.added_tokens}
 
     @cached_property

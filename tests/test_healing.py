@@ -95,13 +95,14 @@ MAKERS = {
     "phrases": lambda folder: phrases(folder, False),
     "templates": lambda folder: phrases(folder, True),
     "unigram": pieces,
+    "nfc-alone": lambda folder: hfbound.load(write_pieces(folder, {})),
     "lossy-unigram": lambda folder: pieces(folder, user=["a a"], **LOSSY),
     "lossy-bpe": lambda folder: pieces(folder, bpe=True, user=["a a"], **LOSSY),
     "suffix": lambda folder: pieces(folder, bpe=True, suffix=True, **LOSSY),
     "stock-byte-level": lambda _: stock("byte-level"),
     "stock-metaspace": lambda _: stock("metaspace"),
 }
-PORTABLE = ["custom-word", "word-scripts", "phrases", "lossy-bpe", "lossy-unigram"]
+PORTABLE = ["gpt4o", "custom-word", "word-scripts", "phrases", "lossy-bpe", "lossy-unigram"]
 
 
 def as_stock(tokenizer, folder):

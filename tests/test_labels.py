@@ -162,6 +162,7 @@ def test_a_stock_tokenizer_keeps_its_bos_and_adds_no_space():
         label_pair(tokenizer, "one of", " the", add_eos=True)
 
 
+@pytest.mark.heavy
 def test_the_examples(folder):
     pytest.importorskip("torch")
     done = run_python(ROOT / "examples/prompt_boundary.py", folder)

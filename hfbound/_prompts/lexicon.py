@@ -64,9 +64,9 @@ class Lexicon:
 def lexicon_of(tokenizer: Any) -> Lexicon:
     """Making one takes a moment, so the last few are kept until their tokenizers change."""
     backend = backend_of(tokenizer)
-    added = tuple(backend.get_added_tokens_decoder().items())
-    normalizer = backend.normalizer and backend.normalizer.__getstate__()
-    return _lexicon(backend, (repr(added), normalizer))
+    added = sorted(backend.get_added_tokens_decoder().items())
+    steps = (step and step.__getstate__() for step in (backend.normalizer, backend.pre_tokenizer))
+    return _lexicon(backend, (repr(added), *steps))
 
 
 @lru_cache(maxsize=4)
