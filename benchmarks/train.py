@@ -1,0 +1,170 @@
+"""Training time, peak memory and compression.
+
+    python benchmarks/train.py small TRAIN TEST [--repeats 3]
+    python benchmarks/train.py large FOLDER [--megabytes 1000]
+
+`small` trains each kind on one thread, from texts in memory, beside the stock `BpeTrainer`, and
+measures bytes a token on TEST. `large` copies the text files in FOLDER, such as Linux's source,
+into one JSONL file under TMPDIR, and every tenth into another. It trains on each with two threads,
+reading and writing included. Each run is a fresh process, and each model must give its text back.
+"""
+
+import argparse
+import json
+import os
+import re
+import resource
+import subprocess
+import sys
+import time
+import warnings
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import hfbound
+from hfbound._corpus import Corpus
+
+SMALL: list[tuple[str, int, dict[str, Any]]] = [
+    ("BpeTrainer", 32_768, {}),
+    ("word", 32_768, {}),
+    ("word", 32_768, {"tau": 0.9}),
+    ("word", 32_768, {"pattern": "none"}),
+    ("boundless", 32_768, {}),
+    ("superbpe", 24_576, {"supermerges": 8192}),
+    ("bufferpiece", 32_768, {"model_type": "bpe"}),
+    ("bufferpiece", 32_768, {}),
+    ("greedyphrase", 32_768, {}),
+    ("greedyphrase", 65_536, {}),
+    ("greedyphrase", 65_536, {"template_budget": 2000}),
+]
+LARGE = [("boundless", 131_072), ("greedyphrase", 65_536)]
+
+
+def train_stock(texts: list[str], size: int) -> Any:
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=alphabet, show_progress=False)
+    tokenizer.train_from_iterator(texts, trainer)
+    return tokenizer
+
+
+def measure(kind: str, size: int, options: dict[str, Any], train: str, test: str) -> dict[str, Any]:
+    """With an `out` among the options, the corpus is read from its file within the time."""
+    corpus: Any = train if "out" in options else list(Corpus(train))
+    start, before = time.perf_counter(), sum(os.times()[:4])
+    if kind == "BpeTrainer":
+        tokenizer = train_stock(corpus, size)
+    else:
+        tokenizer = hfbound.train(corpus, kind, size, progress=False, **options)
+    seconds, cpu = time.perf_counter() - start, sum(os.times()[:4]) - before
+    # Unlike `ru_maxrss`, this does not start at the parent's peak. sentencepiece runs in a child.
+    own = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+    peak = max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+
+    tokenizer.encode_special_tokens, length, tokens = True, 0, 0
+    for text in islice(Corpus(test), 1000):
+        ids = tokenizer.encode(text).ids
+        if (
+            tokenizer.decode(ids, skip_special_tokens=False) != text and kind != "bufferpiece"
+        ):  # NFC
+            sys.exit(f"{kind} does not give the text back")
+        length, tokens = length + len(text.encode()), tokens + len(ids)
+    return {
+        "tokens": f"{tokenizer.get_vocab_size():,}",
+        "seconds": seconds,
+        "cpu": cpu,
+        "peak": f"{peak * 1024 / 1e6:,.0f}",
+        "ratio": f"{length / tokens:.2f}",
+    }
+
+
+def best(repeats: int, *arguments: Any) -> dict[str, Any]:
+    command = [sys.executable, __file__, "--measure", json.dumps(arguments)]
+    env = os.environ | {"TOKENIZERS_PARALLELISM": "false"}
+    runs = [json.loads(subprocess.check_output(command, env=env)) for _ in range(repeats)]
+    return dict(min(runs, key=lambda run: run["seconds"]))
+
+
+def row(*cells: object) -> None:
+    shown = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("|", " | ".join(shown), "|", flush=True)
+
+
+def small(train: str, test: str, repeats: int, kinds: list[str] | None) -> None:
+    row("Kind", "Tokens", "Seconds", "CPU s", "Share of `BpeTrainer`", "Peak MB", "Bytes a token")
+    print("|---|" + "--:|" * 6)
+    stock = 0.0
+    for kind, size, options in SMALL:
+        if kinds and kind not in (*kinds, "BpeTrainer"):
+            continue
+        run = best(
+            1 if kind == "bufferpiece" else repeats,
+            kind,
+            size,
+            options | {"threads": 1},
+            train,
+            test,
+        )
+        stock = stock or run["seconds"]
+        flags = "".join(f" --{key.replace('_', '-')} {value}" for key, value in options.items())
+        times = run["seconds"], run["cpu"], f"{run['seconds'] / stock:.2f}"
+        row(f"`{kind}{flags}`", run["tokens"], *times, run["peak"], run["ratio"])
+
+
+def copy_corpus(folder: str, megabytes: int, tenth: Path, whole: Path) -> dict[Path, int]:
+    sizes = {tenth: 0, whole: 0}
+    warnings.simplefilter("ignore")
+    with tenth.open("wb") as tenth_file, whole.open("wb") as whole_file:
+        for number, text in enumerate(Corpus(folder, skip_bad=True)):
+            line = json.dumps({"text": text}, ensure_ascii=False).encode() + b"\n"
+            for path, file in [(whole, whole_file), (tenth, tenth_file)][: 1 if number % 10 else 2]:
+                file.write(line)
+                sizes[path] += len(text.encode())
+            if sizes[whole] >= megabytes * 1e6:
+                return sizes
+    sys.exit(f"{folder} has only {sizes[whole] / 1e6:.0f} MB of text")
+
+
+def large(folder: str, megabytes: int, kinds: list[str] | None) -> None:
+    row("Kind", "Text, MB", "Tokens", "Seconds", "CPU s", "Peak MB")
+    print("|---|" + "--:|" * 5)
+    with TemporaryDirectory() as scratch:
+        files = [Path(scratch, name) for name in ("tenth.jsonl", "whole.jsonl")]
+        sizes = copy_corpus(folder, megabytes, *files)
+        options = {"threads": 2, "out": str(Path(scratch, "out.model"))}
+        for kind, size in LARGE:
+            for path in files if not kinds or kind in kinds else ():
+                run = best(1, kind, size, options, str(path), str(files[0]))
+                figures = (run[key] for key in ("tokens", "seconds", "cpu", "peak"))
+                row(f"`{kind}`", f"{sizes[path] / 1e6:,.0f}", *figures)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    commands = parser.add_subparsers(required=True)
+    first, second = commands.add_parser("small"), commands.add_parser("large")
+    first.add_argument("train")
+    first.add_argument("test")
+    first.add_argument("--repeats", type=int, default=3)
+    second.add_argument("folder")
+    second.add_argument("--megabytes", type=int, default=1000)
+    for command, run in ((first, small), (second, large)):
+        command.add_argument("--kinds", nargs="+", help="only these")
+        command.set_defaults(run=run)
+    arguments = vars(parser.parse_args())
+    arguments.pop("run")(**arguments)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--measure"]:
+        print(json.dumps(measure(*json.loads(sys.argv[2]))))
+    else:
+        main()
