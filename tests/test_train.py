@@ -40,7 +40,9 @@ def never_read():
 @pytest.mark.filterwarnings("ignore:the source is lossy")
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_compresses_round_trips_and_reloads(kind, tmp_path):
-    tokenizer = hfbound.train(iter(TEXTS), kind, 600, special=["<|endoftext|>"], out=tmp_path / "t")
+    tokenizer = hfbound.train(
+        iter(TEXTS), kind, 600, special=["<|endoftext|>"], out=tmp_path / "t", target="native"
+    )
     size = 750 if kind == "superbpe" else 600
     assert tokenizer.token_to_id("<|endoftext|>") == size == tokenizer.get_vocab_size() - 1
     unseen = prose(1, seed=1)[0]
@@ -158,6 +160,7 @@ def test_saved_word_counts_give_the_same_model(tmp_path):
         (lines[:50], "it has 49 words"),
         ([*lines[:3], b'["a", -1]'], "line 4: expected a word"),
         (lines[1:], "line 1: not word counts"),
+        ([lines[0].replace(b"regex", b"other"), *lines[1:]], "line 1: not word counts"),
         ([], "line 1: not word counts"),
     ]:
         counts.write_bytes(b"\n".join(damaged))

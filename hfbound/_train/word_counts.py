@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from hfbound import _native
 from hfbound._errors import HfboundError
 from hfbound._files import read_text, write_files
 from hfbound.conversion.description import Splitter
@@ -34,7 +35,8 @@ def read(source: Any) -> tuple[list[tuple[str, int]], Splitter | None]:
     try:
         header = json.loads(lines[0][1])
         splitter, size = Splitter(**header["splitter"]), header["words"]
-        if header["format"] != _FORMAT or not isinstance(splitter.pattern, str):
+        _native.Splitter(**vars(splitter))
+        if (header["format"], splitter.dialect, type(size)) != (_FORMAT, "regex", int):
             raise ValueError
         cause = _BAD_ROW
         for number, line in lines[1:]:  # noqa: B007 (the error names it)
@@ -42,7 +44,7 @@ def read(source: Any) -> tuple[list[tuple[str, int]], Splitter | None]:
             if not _is_count(word, count):
                 raise ValueError
             counts.append((word, count))
-    except (LookupError, RecursionError, TypeError, ValueError):
+    except (HfboundError, LookupError, RecursionError, TypeError, ValueError):
         raise HfboundError(f"{path}, line {number}: {cause}") from None
     if len(counts) != size:
         raise HfboundError(f"{path}: it has {len(counts):,} words, but line 1 says {size}")

@@ -66,6 +66,21 @@ enum Corpus {
     Sample(Sample),
 }
 
+impl State {
+    /// The texts between special tokens.
+    fn without_special<'a>(&self, document: &'a str) -> Vec<&'a str> {
+        let (mut texts, mut start) = (Vec::new(), 0);
+        if !self.options.special_tokens.is_empty() {
+            for special in self.special_tokens.find_iter(document) {
+                texts.push(&document[start..special.start()]);
+                start = special.end();
+            }
+        }
+        texts.push(&document[start..]);
+        texts
+    }
+}
+
 impl Trainer {
     /// A trainer that has read nothing yet.
     pub fn new(options: Options) -> Result<Self> {
@@ -95,17 +110,8 @@ impl Trainer {
     /// Read some more of the corpus. A few MB at a time keep the threads busy.
     pub fn add_documents(&mut self, documents: &[impl AsRef<str>], stop: &Stop) -> Result<()> {
         let state = self.state()?;
-        let mut texts = Vec::new();
-        for document in documents.iter().map(AsRef::as_ref) {
-            let mut start = 0;
-            if !state.options.special_tokens.is_empty() {
-                for special in state.special_tokens.find_iter(document) {
-                    texts.push(&document[start..special.start()]);
-                    start = special.end();
-                }
-            }
-            texts.push(&document[start..]);
-        }
+        let texts = documents.iter().flat_map(|document| state.without_special(document.as_ref()));
+        let texts: Vec<_> = texts.collect();
         match &mut state.corpus {
             Corpus::Counts(counts) => counts.add(&texts, stop),
             Corpus::Sample(sample) => {
@@ -180,23 +186,24 @@ impl tokenizers::Trainer for Trainer {
         false
     }
 
-    fn feed<I, S, F>(&mut self, mut documents: I, split: F) -> tokenizers::Result<()>
+    fn feed<I, S, F>(&mut self, documents: I, split: F) -> tokenizers::Result<()>
     where
         I: Iterator<Item = S> + Send,
         S: AsRef<str> + Send,
         F: Fn(&str) -> tokenizers::Result<Vec<String>> + Sync,
     {
-        let State { options, corpus, .. } = self.state()?;
-        documents.try_for_each(|document| {
-            let words = split(document.as_ref())?;
-            for words in words.split(|word| options.special_tokens.contains(word)) {
-                match corpus {
-                    Corpus::Counts(counts) => counts.add_words(words)?,
+        let state = self.state()?;
+        for document in documents {
+            // The pipeline hears of our special tokens only after training.
+            for text in state.without_special(document.as_ref()) {
+                let words = split(text)?;
+                match &mut state.corpus {
+                    Corpus::Counts(counts) => counts.add_words(&words)?,
                     Corpus::Sample(sample) => sample.add(&words.concat()),
                 }
             }
-            Ok(())
-        })
+        }
+        Ok(())
     }
 
     fn train(&self, model: &mut Model) -> tokenizers::Result<Vec<AddedToken>> {
