@@ -73,7 +73,8 @@ def _splitter(settings: dict[str, Any]) -> Splitter:
 
 
 def _flags(table: Table, name: str) -> list[int]:
-    table.refuse((flag not in ("0", "1") for flag in table.columns[name]), f"{name} is not 0 or 1")
+    if max(table.numbers(name), default=0) > 1:
+        table.refuse((flag > 1 for flag in table.numbers(name)), f"{name} is not 0 or 1")
     return table.numbers(name)
 
 

@@ -18,7 +18,7 @@ Row = Sequence[object]
 def read_vocabulary(table: Table) -> tuple[list[str], set[str]]:
     """The tokens in order, and as a set."""
     vocab = table.tokens("token")
-    table.refuse(map(ne, table.columns["id"], map(str, count())), "ids must count up from 0")
+    table.refuse(map(ne, table.numbers("id"), count()), "ids must count up from 0")
     distinct = table.refuse_repeats(vocab, "token")
     if cause := missing_byte(distinct):
         raise table.lines.error(cause, table.start - 1)
@@ -26,15 +26,15 @@ def read_vocabulary(table: Table) -> tuple[list[str], set[str]]:
 
 
 def read_special_tokens(lines: Lines, first_id: int) -> dict[str, int]:
-    rows = lines.take(lines.size("special tokens"), "special tokens")
-    table = Table(lines, lines.at - len(rows), rows, {})
-    ids = [row.lstrip().partition(" ")[0] for row in rows]
-    texts = [row.lstrip().partition(" ")[2] for row in rows]
+    size, is_padded = lines.size("special tokens"), lines.is_padded
+    table = Table(lines, size, "special tokens")
+    ids = [row.lstrip().partition(" ")[0] for row in table.rows]
+    texts = [row.lstrip().partition(" ")[2] for row in table.rows]
     table.refuse((not is_number(id_) for id_ in ids), "expected a special token: <id> <text>")
     table.refuse((not text for text in texts), "the special token is empty")
     misplaced = (int(id_) != due for due, id_ in enumerate(ids, first_id))
     table.refuse(misplaced, f"special ids must count up from {first_id}")
-    if lines.is_padded(table.start - 1):  # A token may end in spaces, but this file adds some.
+    if is_padded:  # A token may end in spaces, but this file adds some.
         cause = "the file's lines end in spaces, so it is unclear where this token ends"
         table.refuse((text != text.rstrip() for text in texts), cause)
     table.refuse_repeats(texts, "special token")

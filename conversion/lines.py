@@ -1,8 +1,13 @@
-"""A cursor over a line-based model file, whose errors name the line."""
+"""A cursor over a line-based model file, whose errors name the line.
+
+Large models have a quarter of a million lines, so a table is handled whole, by column. Its rows
+are looked at one by one only to find the one at fault.
+"""
 
 import json
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from contextlib import suppress
 from itertools import compress, count
 from pathlib import Path
 from typing import Any
@@ -12,12 +17,10 @@ from hfbound._errors import HfboundError
 from hfbound._files import decode_text
 from hfbound.conversion.description import MAX_TOKEN_BYTES
 
-_MAX_DIGITS = 19
-
 
 def is_number(cell: str) -> bool:
     """Whether this is a whole number that fits 64 bits."""
-    return cell.isascii() and cell.isdigit() and len(cell) <= _MAX_DIGITS
+    return cell.isascii() and cell.isdigit() and len(cell) <= 20 and int(cell) < 1 << 64
 
 
 class Lines:
@@ -25,32 +28,36 @@ class Lines:
 
     def __init__(self, data: bytes, path: Path) -> None:
         self.path = path
-        self._text = decode_text(data, path)
-        self._lines = list(filter(str.strip, self._text.split("\n")))
-        self.at = 0
-
-    @property
-    def left(self) -> int:
-        return len(self._lines) - self.at
+        self._original = decode_text(data, path)
+        self._text = re.sub(r"\n\s*\n", "\n", f"\n{self._original}\n")
+        self._offset = 1
+        self.at, self.left = 0, self._text.count("\n") - 1
 
     def error(self, cause: str, at: int | None = None) -> HfboundError:
         """An error at the line with index `at`, by default the last one read."""
-        numbers = list(compress(count(1), map(str.strip, self._text.split("\n")))) or [1]
+        numbers = list(compress(count(1), map(str.strip, self._original.split("\n")))) or [1]
         line = numbers[min(self.at - 1 if at is None else at, len(numbers) - 1)]
         return HfboundError(f"{self.path}, line {line}: {cause}")
 
-    def is_padded(self, at: int) -> bool:
-        return self._lines[at][-1].isspace()
-
-    def take(self, n: int, what: str) -> list[str]:
+    def take(self, n: int, what: str) -> str:
+        """The next `n` lines, each with its end."""
         if n > self.left:
             cause = f"the file ends after {self.left} of the {n} line(s) of {what}"
-            raise self.error(f"{cause}; it may be cut short", len(self._lines))
-        self.at += n
-        return self._lines[self.at - n : self.at]
+            raise self.error(f"{cause}; it may be cut short", self.at + self.left)
+        start, self.at, self.left = self._offset, self.at + n, self.left - n
+        while n:  # A line has at least two characters, so this never goes too far.
+            end = self._text.index("\n", self._offset + 2 * n - 1) + 1
+            n -= self._text.count("\n", self._offset, end)
+            self._offset = end
+        return self._text[start : self._offset]
+
+    @property
+    def is_padded(self) -> bool:
+        """Whether the last line read ends in whitespace."""
+        return self._text[self._offset - 2].isspace()
 
     def line(self, what: str) -> str:
-        return self.take(1, what)[0].strip()
+        return self.take(1, what).strip()
 
     def heading(self, name: str) -> None:
         if (line := self.line(f"the heading {name!r}")) != name:
@@ -69,31 +76,32 @@ class Lines:
 
     def table(self, what: str, *fields: str, size: int | None = None) -> "Table":
         """`size` rows of these fields; without `size`, a line before them gives it."""
-        rows = self.take(self.size(what) if size is None else size, what)
-        # One split for the whole table is much faster than one a row.
-        cells = " \0 ".join(rows).split()
-        step = len(fields) + 1
-        columns = {name: cells[i::step] for i, name in enumerate(fields)}
-        table = Table(self, self.at - len(rows), rows, columns)
-        if len(cells) != len(rows) * step - 1 or set(cells[step - 1 :: step]) - {"\0"}:
-            form = " ".join(f"<{name}>" for name in fields)
-            table.refuse((len(r.split()) != len(fields) for r in rows), f"expected {what}: {form}")
+        size = self.size(what) if size is None else size
+        table, step = Table(self, size, what), len(fields) + 1
+        cells = table.text.replace("\n", " \0 ").split()
+        if len(cells) != size * step or cells[step - 1 :: step].count("\0") != size:
+            cause = f"expected {what}: " + " ".join(f"<{name}>" for name in fields)
+            table.refuse((len(row.split()) != len(fields) for row in table.rows), cause)
+        table.columns = {name: cells[i::step] for i, name in enumerate(fields)}
         return table
 
     def end(self, why: str) -> None:
         if self.left:
-            raise self.error(f"unexpected {self._lines[self.at][:40]!r}: {why}", self.at)
+            raise self.error(f"unexpected {self.line('')[:40]!r}: {why}")
 
 
-@dataclass
 class Table:
-    """Consecutive rows of a file, by column."""
+    """The next `size` lines of a file."""
 
-    lines: Lines
-    start: int
-    rows: list[str]
-    columns: dict[str, list[str]]
-    _numbers: dict[str, list[int]] = field(default_factory=dict)
+    def __init__(self, lines: Lines, size: int, what: str) -> None:
+        self.lines, self.start = lines, lines.at
+        self.text = lines.take(size, what)
+        self.columns: dict[str, list[str]] = {}
+        self._numbers: dict[str, list[int]] = {}
+
+    @property
+    def rows(self) -> list[str]:
+        return self.text.split("\n")[:-1]
 
     def refuse(self, faults: Iterable[object], cause: str) -> None:
         """Raise at the first row whose entry in `faults` is true."""
@@ -110,12 +118,18 @@ class Table:
 
     def numbers(self, name: str) -> list[int]:
         if name not in self._numbers:
-            column = self.columns[name]
-            digits = "".join(column)
-            if not (digits.isascii() and digits.isdigit() and max(map(len, column)) <= _MAX_DIGITS):
-                self.refuse((not is_number(n) for n in column), f"the {name} is not a whole number")
-            self._numbers[name] = list(map(int, column))
+            self._numbers[name] = self._parse_numbers(name)
         return self._numbers[name]
+
+    def _parse_numbers(self, name: str) -> list[int]:
+        column = self.columns[name]
+        with suppress(ValueError):  # The JSON parser is twice as fast as `int`.
+            if re.fullmatch("[0-9,]*", listed := ",".join(column)):
+                numbers: list[int] = json.loads(f"[{listed}]")
+                if len(numbers) == len(column) and max(numbers) < 1 << 64:
+                    return numbers
+        self.refuse((not is_number(cell) for cell in column), f"the {name} is not a whole number")
+        return list(map(int, column))
 
     def tokens(self, name: str) -> list[str]:
         column = self.columns[name]

@@ -77,24 +77,25 @@ impl Boundless {
             supermerges: None,
         };
         // Going backwards leaves the first of each in the tables.
-        let mut made_by = vec![None; symbols.len()];
+        let mut made_by = vec![NONE; symbols.len()];
         for (time, Operation(left, right)) in operations.iter().enumerate().rev() {
             let rank = time as u32;
             model.repeats[time] = if let Some(right) = right {
                 model.results[time] = join(left, right)?;
-                made_by[model.results[time] as usize] = Some([&**left, &**right]);
+                made_by[model.results[time] as usize] = rank;
                 model.merges.insert(pair(symbol(left)?, symbol(right)?), rank)
             } else {
                 std::mem::replace(&mut model.deletions[symbol(left)? as usize], rank)
             };
         }
         for token in deleted() {
-            let Some(halves) = made_by[symbol(token)? as usize] else {
+            let first_merge = operations.get(made_by[symbol(token)? as usize] as usize);
+            let Some(Operation(left, Some(right))) = first_merge else {
                 fail!("no merge makes the deleted token {token:?}");
             };
             let parts = match description.blowup {
                 true => token.split_inclusive(|_| true).collect(),
-                false => halves.to_vec(),
+                false => vec![&**left, &**right],
             };
             let pieces = parts.iter().map(|part| Ok((symbol(part)?, part.chars().count() as u32)));
             model.pieces.insert(symbol(token)?, pieces.collect::<Result<_>>()?);
@@ -109,7 +110,7 @@ impl Boundless {
             }
         }
         let is_word =
-            |symbol: u32| made_by[symbol as usize].is_some() || vocab.bytes(symbol).len() == 1;
+            |symbol: u32| made_by[symbol as usize] != NONE || vocab.bytes(symbol).len() == 1;
         model.supermerges = (!rules.is_empty())
             .then(|| Supermerges::new(&rules, symbols.len(), is_word))
             .transpose()?;
