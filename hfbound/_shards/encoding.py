@@ -91,7 +91,7 @@ class Encoder:
         if len(ids) < 400 * len(ends):
             ids = np.insert(ids, ends, eos)
         else:  # Copying long documents whole is quicker.
-            parts = [np.array([eos], ids.dtype)] * (2 * len(ends))
+            parts: list[Any] = [np.array([eos], ids.dtype)] * (2 * len(ends))
             parts[::2] = [ids[a:b] for a, b in pairwise([0, *ends.tolist()])]
             ids = np.frombuffer(b"".join(parts), ids.dtype)
         return Encoded(start, ids, ends + np.arange(1, len(ends) + 1))
