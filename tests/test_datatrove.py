@@ -17,6 +17,7 @@ from hfbound import HfboundError
 from hfbound.shards import TokenDataset, write
 
 pytest.importorskip("datatrove")
+pytestmark = pytest.mark.heavy
 
 OPTIONS = {"eos": "auto", "shard_tokens": 300, "format": "megatron"}
 TASKS = 4  # One more than there are files.

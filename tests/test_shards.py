@@ -377,6 +377,7 @@ def test_samples_cross_shards(tokenizer, out):
     assert len(pickle.dumps(dataset)) < 500
 
 
+@pytest.mark.heavy
 def test_with_torch(tokenizer, data, out):
     torch = pytest.importorskip("torch")
     from safetensors.torch import load_file
@@ -388,6 +389,7 @@ def test_with_torch(tokenizer, data, out):
     assert torch.equal(served, ids[: len(ids) // 16 * 16])
 
 
+@pytest.mark.heavy
 def test_the_example(source, data, out):
     pytest.importorskip("torch")
     done = run_python(ROOT / "examples/pretrain_on_shards.py", source, data, out)
