@@ -53,12 +53,10 @@ def _with_supermerges(
     seams, supermerges = list(found.seams), list(found.times)
     merges, wanted, crossed = repairs.repair(merges, splitter, seams, set(model.vocab))
 
-    faults = {
-        (token_of(x), token_of(y)): Difference(
-            f"a word merge crosses the seam {x!r}+{y!r}", [x + y]
-        )
-        for x, y in crossed
-    }
+    faults = {}
+    for x, y in crossed:
+        cause = f"a word merge crosses the seam {x!r}+{y!r}"
+        faults[token_of(x), token_of(y)] = Difference(cause, [x + y])
     for left, right in supermerges:
         if texts := found.words_holding(left, right):
             cause = f"the supermerge {shown(left)}+{shown(right)} can arise inside a word"

@@ -38,9 +38,10 @@ def seam_pattern(word: str, seams: list[Ended], alone: list[Ended], skip: str = 
     """
     step = f"(?>{skip}|{word})" if skip else f"(?>{word})"
     links = [rf"{skip}(?!\z)"] if skip else []
+    no_skip = f"(?!{skip})" if skip else ""
     if seams:
-        links.append(f"{f'(?!{skip})' * bool(skip)}(?={any_ended(seams)})(?>{word})")
+        links.append(f"{no_skip}(?={any_ended(seams)})(?>{word})")
     if not alone:
         return chain(either(links)) + step if links else word
-    apart = f"(?!{skip})" * bool(skip) + any_ended(alone)
+    apart = no_skip + any_ended(alone)
     return f"{apart}|{chain(f'{either(links)}(?!{apart})')}{step}"

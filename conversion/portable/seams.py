@@ -106,13 +106,10 @@ class Seams:
         users: dict[str, Pair] = {}
         for left, right in self.times:
             if user := users.get(left + right):
-                x, y, *texts = (text_of(token) or "" for token in (left, right, *user))
-                cause = (
-                    f"{shown(left + right)} is used by a supermerge before the one that makes it"
-                )
-                return [
-                    Difference(cause, ["".join(t) for t in product((x + y, y, *texts), repeat=3)])
-                ]
+                made = left + right
+                parts = [text_of(token) or "" for token in (made, right, *user)]
+                cause = f"{shown(made)} is used by a supermerge before the one that makes it"
+                return [Difference(cause, [*map("".join, product(parts, repeat=3))])]
             users.setdefault(left, (left, right))
             users.setdefault(right, (left, right))
         return []
