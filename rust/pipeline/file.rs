@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
 use tokenizers::{
     AddedToken, DecoderWrapper, NormalizerWrapper, PaddingParams, PostProcessorWrapper,
@@ -27,6 +29,7 @@ struct File<'a> {
     #[serde(deserialize_with = "Option::deserialize")]
     pre_tokenizer: Option<Splitter>,
     post_processor: Option<PostProcessorWrapper>,
+    #[serde(default, deserialize_with = "parsed_first")]
     decoder: Option<DecoderWrapper>,
     #[serde(borrow)]
     model: &'a RawValue,
@@ -37,6 +40,13 @@ struct Entry {
     id: u32,
     #[serde(flatten)]
     token: AddedToken,
+}
+
+/// The crate's reader of decoders panics if the JSON under it is malformed.
+fn parsed_first<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    from: D,
+) -> std::result::Result<T, D::Error> {
+    serde_json::from_value(Value::deserialize(from)?).map_err(serde::de::Error::custom)
 }
 
 impl Tokenizer {

@@ -92,3 +92,9 @@ fn a_raised_stop_ends_the_work() {
         assert!(tokenizer.encode_ordinary(" a b").is_ok());
     }
 }
+
+#[test]
+fn a_malformed_decoder_is_an_error() {
+    let json = r#"{"version": "hfbound-1", "decoder": {"type": "ByteLevel"-"use_regex": false}}"#;
+    assert!(Tokenizer::from_json(json).is_err());
+}
