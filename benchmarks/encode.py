@@ -12,7 +12,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -111,32 +110,10 @@ class Bench:
         results = [json.loads(_output(command)) for _ in range(1 if is_slow else self.args.repeats)]
         return {key: min(result[key] for result in results) for key in results[0]}
 
-    def count_line(self) -> str:
-        """Whole processes, by the clock on the wall."""
-        ranks, file = self.args.data / "models" / CL100K, Path(__file__)
-        one_liner = (
-            "import sys, tiktoken, tiktoken.load as l; print(len(tiktoken.Encoding('', pat_str="
-            "sys.argv[1], mergeable_ranks=l.load_tiktoken_bpe(sys.argv[2]), special_tokens={})"
-            ".encode_ordinary(open(sys.argv[3]).read())))"
-        )
-        commands = (
-            [sys.executable, "-m", "hfbound", "count", "-t", ranks, file],
-            [sys.executable, "-c", one_liner, hfbound.patterns.CL100K_REGEX, ranks, file],
-        )
-        assert len({_output(command).split()[0] for command in commands}) == 1
-        ours, theirs = (min(_wall_time(command) for _ in range(10)) for command in commands)
-        return f"hfbound count of a small file: {ours * 1e3:.0f} ms; tiktoken {theirs * 1e3:.0f} ms"
-
 
 def _output(command: list[Any]) -> str:
     env = os.environ | ONE_THREAD | {"TRANSFORMERS_VERBOSITY": "error"}
     return subprocess.run(command, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
-def _wall_time(command: list[Any]) -> float:
-    start = time.perf_counter()
-    _output(command)
-    return time.perf_counter() - start
 
 
 def plot(speeds: dict[str, float], path: Path) -> None:
@@ -185,8 +162,6 @@ def main() -> None:
             print("|", " | ".join(cells), "|", flush=True)
             if is_batch:
                 speeds[row.label] = speed
-        if args.only in "count":
-            print(f"\n{bench.count_line()}")
     if args.plot:
         plot(speeds, args.plot)
 

@@ -1,0 +1,64 @@
+"""What a release saved must open in every later one.
+
+`python tests/test_released.py` adds the current version's archive. Old archives never change.
+"""
+
+import json
+import pickle
+import shutil
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+from transformers import AutoTokenizer
+
+import hfbound
+from tiny import FAMILIES
+
+RELEASED = Path(__file__).with_name("released")
+TEXT = "This is one of the best, the end of  é中😀<end> đem"
+CHAT = [{"role": "user", "content": "one of the"}]
+
+
+def facts(tokenizer):
+    ids = tokenizer.encode(TEXT)
+    chat = tokenizer.apply_chat_template(CHAT, tokenize=False)
+    return [ids, tokenizer.decode(ids), len(tokenizer), tokenizer.eos_token_id, chat]
+
+
+@pytest.mark.parametrize("archive", sorted(RELEASED.glob("*.tar.xz")), ids=lambda path: path.name)
+def test_a_release_still_opens(archive, tmp_path):
+    shutil.unpack_archive(archive, tmp_path)
+    families = list(tmp_path.iterdir())
+    assert len(families) >= 6
+    for saved in families:
+        wanted = json.loads((saved / "facts.json").read_text())
+        unpickled = pickle.loads((saved / "tokenizer.pickle").read_bytes())
+        assert facts(unpickled.to_transformers()) == wanted
+        for folder in filter(Path.is_dir, saved.iterdir()):
+            assert facts(AutoTokenizer.from_pretrained(folder)) == wanted
+            assert facts(hfbound.load(folder).to_transformers()) == wanted
+
+
+def save_family(write, saved):
+    with TemporaryDirectory() as scratch:
+        path, options = write(scratch)
+        template = "{{ messages[0].content }}{{ eos_token }}"
+        hfbound.convert(
+            path, saved / "native", "native", eos="<end>", chat_template=template, **options
+        )
+    tokenizer = hfbound.load(saved / "native")
+    if tokenizer.save_pretrained(saved / "portable") != "portable":
+        shutil.rmtree(saved / "portable")
+    (saved / "tokenizer.pickle").write_bytes(pickle.dumps(tokenizer, protocol=4))
+    (saved / "facts.json").write_text(json.dumps(facts(tokenizer.to_transformers())))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", hfbound.HfboundWarning)
+    assert not list(RELEASED.glob(f"{hfbound.__version__}.*")), "this version has its archive"
+    with TemporaryDirectory() as folder:
+        for family, write in FAMILIES.items():
+            save_family(write, Path(folder, family))
+        shutil.make_archive(str(RELEASED / hfbound.__version__), "xztar", folder)
