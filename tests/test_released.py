@@ -11,10 +11,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
+from tiny import FAMILIES
 from transformers import AutoTokenizer
 
 import hfbound
-from tiny import FAMILIES
 
 RELEASED = Path(__file__).with_name("released")
 TEXT = "This is one of the best, the end of  é中😀<end> đem"
