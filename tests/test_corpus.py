@@ -176,6 +176,7 @@ def test_iterables():
         list(Corpus(["a", None]))
 
 
+@pytest.mark.heavy
 def test_datasets():
     datasets = pytest.importorskip("datasets")
     table = datasets.Dataset.from_list(ROWS)

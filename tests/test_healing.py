@@ -90,6 +90,7 @@ MAKERS = {
     "custom": lambda _: trained(pattern=CUSTOM, simple=True, tau=0.7),
     "custom-scripts": lambda _: trained(pattern=CUSTOM, script_pattern=r".{1,3}(?=(?:...)*$)"),
     "custom-word": lambda _: trained("word", pattern=CUSTOM, simple=True),
+    "custom-partner": lambda _: trained("word", script_pattern=r"(?s).{1,3}(?=(?:...)*$)"),
     "word-scripts": lambda _: trained("word"),
     "flags": lambda _: with_flags(trained(simple=True)),
     "phrases": lambda folder: phrases(folder, False),
@@ -102,7 +103,8 @@ MAKERS = {
     "stock-byte-level": lambda _: stock("byte-level"),
     "stock-metaspace": lambda _: stock("metaspace"),
 }
-PORTABLE = ["gpt4o", "custom-word", "word-scripts", "phrases", "lossy-bpe", "lossy-unigram"]
+PORTABLE = ["gpt4o", "custom-word", "custom-partner", "word-scripts"]
+PORTABLE += ["phrases", "lossy-bpe", "lossy-unigram"]
 
 
 def as_stock(tokenizer, folder):

@@ -27,6 +27,7 @@ _NAMED = {v for k, v in vars(patterns).items() if k.endswith("_REGEX")} | {
     patterns.ULTIMATE_PATTERN
 }
 _SEARCH_SECONDS = 2
+_SCRIPT_AWARE_STEPS = 4  # The splits of a portable file that has two patterns.
 
 
 def stable_ids(tokenizer: Any, lexicon: Lexicon, text: str) -> list[int]:
@@ -182,9 +183,10 @@ def _probe(pattern: str) -> "regex.Pattern[str]":
 
 @lru_cache(maxsize=8)
 def _foreign_patterns(splits: tuple[str | None, ...]) -> list[str]:
-    """A stock tokenizer's patterns in our dialect, unless they are built on a named one."""
+    """A stock tokenizer's patterns in our dialect, unless they are built on named ones."""
     given = list(filter(None, splits))
-    if any(named in pattern for pattern in given for named in _named_in_stock_dialect()):
+    named = [n for n in _named_in_stock_dialect() if any(n in pattern for pattern in given)]
+    if len(named) >= (2 if len(given) >= _SCRIPT_AWARE_STEPS else 1):
         return []
     code = r"\\x\{([0-9A-Fa-f]+)\}"
     return [f"(?m:{regex.sub(code, lambda m: f'{chr(92)}U{m[1]:0>8}', p)})" for p in given]
