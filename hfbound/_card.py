@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hfbound._readable import printable
 from hfbound.conversion.description import Description, Pieces
 
 if TYPE_CHECKING:
@@ -53,8 +54,7 @@ def may_replace(card: Path) -> bool:
 
 def escape(text: str) -> str:
     """`text` as Markdown that shows it and does nothing else."""
-    shown = (char if char.isprintable() else ascii(char)[1:-1] for char in text)
-    return "".join(c if c.isalnum() or c == " " else f"&#{ord(c)};" for c in "".join(shown))
+    return "".join(c if c.isalnum() or c == " " else f"&#{ord(c)};" for c in printable(text))
 
 
 def _prose(text: str) -> str:

@@ -3,8 +3,11 @@
 //! [`Splitter`] is a `PreTokenizer` and [`Model`] a `Model`. [`Tokenizer`] reads the
 //! `tokenizer.json` that `hfbound convert --target native` writes, and gives the pipeline's
 //! results by a much faster path. See `examples/pipeline.rs`.
+//!
+//! Items hidden from these pages serve the Python package, and may change.
 
 mod alphabet;
+#[doc(hidden)]
 pub mod chunk;
 mod error;
 mod model;
@@ -16,8 +19,12 @@ mod split;
 pub mod train;
 
 pub use error::{Error, Result, Stop};
-pub use model::{Engine, Part, Words, Worker};
 pub use pipeline::{
     Decoding, Encoder, Encoding, Input, Located, Model, Pipeline, Sequence, Tokenizer,
 };
-pub use split::{Dialect, Joins, SplitOptions, Splitter, patterns};
+pub use split::{Dialect, SplitOptions, Splitter, patterns};
+#[doc(hidden)]
+pub use {
+    model::{Engine, Part, Words, Worker},
+    split::Joins,
+};

@@ -9,12 +9,12 @@ from typing import Any
 import click
 
 from hfbound import HfboundError, __version__
+from hfbound._readable import printable
 
 
 def note(message: object, kind: str = "note") -> None:
     """One line on stderr. Text from files must not act on the terminal, so controls are escaped."""
-    shown = (char if char.isprintable() else ascii(char)[1:-1] for char in str(message))
-    click.echo(f"hfbound: {kind}: {''.join(shown)}", err=True)
+    click.echo(f"hfbound: {kind}: {printable(str(message))}", err=True)
 
 
 class _Commands(click.Group):

@@ -56,6 +56,7 @@ impl Serialize for Model {
 
 impl Model {
     /// The tables behind this model.
+    #[doc(hidden)]
     pub fn engine(&self) -> &Engine {
         &self.engine
     }

@@ -7,6 +7,7 @@ use crate::model::Part;
 impl Tokenizer {
     /// The ordinary ids of one part of a text, and the score that the next part starts from. They
     /// are those of the whole text only if it was cut where no token or word can cross.
+    #[doc(hidden)]
     pub fn encode_part(&self, text: &[u8], part: Part, stop: &Stop) -> Result<(Vec<u32>, f32)> {
         let Some(segments) = self.segments(text, true) else {
             fail!("a tokenizer with a normalizer or added-token flags needs the whole text");
