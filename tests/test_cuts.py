@@ -4,6 +4,7 @@ import random
 import re
 import unicodedata
 
+import numpy as np
 import pytest
 import regex
 import tokenizers
@@ -62,7 +63,7 @@ def check(tmp_path, monkeypatch):
             tokenizer = Native(tokenizer)
         write(iter([text]), tokenizer, tmp_path / "out", overwrite=True, threads=2)
         [ids] = TokenDataset(tmp_path / "out", 1).documents()
-        assert ids.tolist() == tokenizer.encode(text)
+        assert np.array_equal(ids, tokenizer.encode(text))  # A diff of two lists takes minutes.
         assert len(cuts) >= least
 
     return run
