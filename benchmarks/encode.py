@@ -12,7 +12,7 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -101,12 +101,17 @@ class Bench:
             return source
         return made
 
+    def agree(self, *runs: Run) -> bool:
+        if any(run.encoder == "reference" for run in runs):  # It is too slow for the whole text.
+            runs = tuple(replace(run, work="sample") for run in runs)
+        return len({self.measure(run)["checksum"] for run in runs}) == 1
+
     def _measure(self, run: Run) -> dict[str, Any]:
         python = self.args.tokenizers_1 if run.encoder == "tokenizers_1" else sys.executable
         corpus = self.args.data / "corpus" / f"{run.corpus}.jsonl.gz"
         script = Path(__file__).with_name("encoders.py")
         command = [python, script, run.encoder, self.model_for(run), corpus, run.work]
-        is_slow = run.encoder == "reference" or run.model == GPT2
+        is_slow = run.work == "sample" or run.model == GPT2
         results = [json.loads(_output(command)) for _ in range(1 if is_slow else self.args.repeats)]
         return {key: min(result[key] for result in results) for key in results[0]}
 
@@ -146,7 +151,7 @@ def main() -> None:
         for row in rows():
             if args.only not in row.label or ("1.0" in row.label and not args.tokenizers_1):
                 continue
-            ours, peer, plain = map(bench.measure, (row.run, row.peer, row.same_ids_as))
+            ours, peer = bench.measure(row.run), bench.measure(row.peer)
             speed, peer_speed = (each["bytes"] / each["seconds"] / 1e6 for each in (ours, peer))
             is_batch = row.run.work == "documents" and "transformers" not in row.run.encoder
             name = "stock GPT-2" if row.peer.model == GPT2 else row.peer.encoder
@@ -158,7 +163,7 @@ def main() -> None:
                 f"{speed / peer_speed:.1f}",
             ]
             cells.append(f"{ours['load'] * 1e3:.0f}" if is_batch else "")
-            cells.append("equal" if ours["checksum"] == plain["checksum"] else "DIFFER")
+            cells.append("equal" if bench.agree(row.run, row.same_ids_as) else "DIFFER")
             print("|", " | ".join(cells), "|", flush=True)
             if is_batch:
                 speeds[row.label] = speed

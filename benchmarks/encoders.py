@@ -119,8 +119,10 @@ def decoding(encoder: str, path: Path, texts: list[str]) -> tuple[float, int]:
 
 
 def main(encoder: str, model: str, corpus: str, work: str) -> None:
-    """`work` is `documents`, `lines` (of 60 characters, each a call) or `decode`."""
+    """`work` is `documents`, a `sample` of them, `lines` (of 60 characters, each a call) or `decode`."""
     texts = documents(Path(corpus))
+    if work == "sample":
+        texts = texts[::25]
     if work == "lines":
         texts = [text[at : at + 60] for text in texts[:200] for at in range(0, len(text) - 60, 60)]
     result = {"bytes": sum(len(text.encode()) for text in texts), "calls": len(texts)}
