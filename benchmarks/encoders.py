@@ -119,7 +119,7 @@ def decoding(encoder: str, path: Path, texts: list[str]) -> tuple[float, int]:
 
 
 def main(encoder: str, model: str, corpus: str, work: str) -> None:
-    """`work` is `documents`, a `sample` of them, `lines` (of 60 characters, each a call) or `decode`."""
+    """`work` is `documents`, a `sample` of them, `lines` of 60 characters, or `decode`."""
     texts = documents(Path(corpus))
     if work == "sample":
         texts = texts[::25]
