@@ -14,7 +14,8 @@ _HUGE_BYTES = 8 << 20
 class Threads(ThreadPoolExecutor):
     def __init__(self, count: int) -> None:
         super().__init__(count, "hfbound")
-        self._ahead = 2 * count + 2 if count > 1 else 0
+        # Enough to keep the threads busy while this one waits for the disk.
+        self._ahead = 2 * count + 20 if count > 1 else 0
 
     def in_order(
         self,
