@@ -15,9 +15,11 @@ from tiny import FAMILIES
 from transformers import AutoTokenizer
 
 import hfbound
+from hfbound import shards
 
 RELEASED = Path(__file__).with_name("released")
 TEXT = "This is one of the best, the end of  é中😀<end> đem"
+SHARD_FORMATS = ("safetensors", "bin", "megatron")
 CHAT = [{"role": "user", "content": "one of the"}]
 
 
@@ -30,7 +32,7 @@ def facts(tokenizer):
 @pytest.mark.parametrize("archive", sorted(RELEASED.glob("*.tar.xz")), ids=lambda path: path.name)
 def test_a_release_still_opens(archive, tmp_path):
     shutil.unpack_archive(archive, tmp_path)
-    families = list(tmp_path.iterdir())
+    families = list(tmp_path.glob("tokenizers/*"))
     assert len(families) >= 6
     for saved in families:
         wanted = json.loads((saved / "facts.json").read_text())
@@ -39,6 +41,13 @@ def test_a_release_still_opens(archive, tmp_path):
         for folder in filter(Path.is_dir, saved.iterdir()):
             assert facts(AutoTokenizer.from_pretrained(folder)) == wanted
             assert facts(hfbound.load(folder).to_transformers()) == wanted
+
+    wanted = hfbound.load(tmp_path / "tokenizers/boundless/native").encode_ordinary(TEXT)
+    for name in SHARD_FORMATS:
+        documents = shards.TokenDataset(tmp_path / name, 1).documents()
+        assert [ids.tolist() for ids in documents] == [wanted, wanted]
+    from_counts = hfbound.train(None, "word", 250, word_counts=tmp_path / "word-counts.jsonl")
+    assert from_counts.to_str() == hfbound.train(iter([TEXT]), "word", 250).to_str()
 
 
 def save_family(write, saved):
@@ -60,5 +69,9 @@ if __name__ == "__main__":
     assert not list(RELEASED.glob(f"{hfbound.__version__}.*")), "this version has its archive"
     with TemporaryDirectory() as folder:
         for family, write in FAMILIES.items():
-            save_family(write, Path(folder, family))
+            save_family(write, Path(folder, "tokenizers", family))
+        tokenizer = hfbound.load(Path(folder, "tokenizers/boundless/native"))
+        for name in SHARD_FORMATS:
+            shards.write(iter([TEXT, TEXT]), tokenizer, Path(folder, name), format=name)
+        hfbound.train(iter([TEXT]), "word", 250, save_word_counts=Path(folder, "word-counts.jsonl"))
         shutil.make_archive(str(RELEASED / hfbound.__version__), "xztar", folder)
