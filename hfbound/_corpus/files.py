@@ -1,6 +1,7 @@
 """A file or stdin, as documents or as one text. In a folder it is read as it would be by name."""
 
 import codecs
+import math
 import re
 import stat
 import sys
@@ -62,8 +63,8 @@ class File(Input):
         blocks = self.open()
         if self.format == "text":
             yield from batched(text.documents(blocks, self), long)
-        elif self.format == "jsonl":
-            for texts in json_records.texts_of_lines(blocks, self, map_):
+        elif self.format in ("json", "jsonl"):
+            for texts in self._json_texts(blocks, map_):
                 are_short = max(map(len, texts), default=0) <= long
                 yield from [texts] if are_short else batched(texts, long)
         else:
@@ -79,14 +80,18 @@ class File(Input):
                 return tables.read_arrow(self.format, self.path, self, with_fields)
             case "csv" | "tsv":
                 return tables.read_csv(blocks, self)
-            case "json":
+            case "json" if with_fields:
                 return json_records.read(blocks, self)
             case "jsonl" if with_fields:
                 return json_records.read_lines(blocks, self)
-            case "jsonl":
-                batches = json_records.texts_of_lines(blocks, self)
-                return ((each.decode(), {}) for texts in batches for each in texts)
+            case "json" | "jsonl":
+                return ((each.decode(), {}) for texts in self._json_texts(blocks) for each in texts)
         return text.read(blocks, self)
+
+    def _json_texts(self, blocks: Blocks, map_: Map = map) -> Iterator[list[bytes]]:
+        if self.format == "json":
+            return json_records.texts_of(blocks, self)
+        return json_records.texts_of_lines(blocks, self, map_)
 
     def open(self) -> Blocks:
         """Start a pass over its documents, and tell the `format`."""
@@ -189,41 +194,34 @@ class Folder:
     def is_stray(self, file: File, head: bytes) -> bool:
         """Whether a table or JSON file is just one more text of a source tree.
 
-        It must lack the text field, and be outnumbered by plain files. Otherwise it is more likely
-        the corpus, with its text under another name, and only the user knows which.
+        It must lack the text field, and plain files must outweigh those with its suffix. Otherwise
+        it is more likely the corpus, with its text under a name that only the user knows.
         """
-        reading, called = file.reading, formats.by_name(file.name)
-        if reading.input_format or reading.text_field != "text" or not head.strip():
+        if file.reading.input_format or file.reading.text_field != "text" or not head.strip():
             return False
-        if called in ("text", "jsonl") or "." not in Path(file.name).name:
+        own = formats.suffix_of(file.name)
+        if file.format == "text" or not own or formats.by_name(file.name) in ("text", "jsonl"):
             return False
         if file.format in ("csv", "tsv"):
-            is_corpus, room = tables.has_column(head, "text"), 1
-        elif file.format in ("json", "jsonl"):
+            is_corpus, is_table = tables.has_column(head, "text"), True
+        else:
             is_lines = file.format == "jsonl" and b"\n" in head.strip()
             is_corpus = is_lines or json_records.has_field(head, "text")
-            # A tree may have more settings, such as `package.json`, than it has code.
-            room = 1 if re.match(rb"\s*\[\s*\{", head) else 10
-        else:
-            return False
-        counts, plain_bytes = self._census
-        # A file such as `a.ipynb` has itself been counted among the plain ones.
-        alike, plain = (counts[called], counts["text"]) if called else (1, counts["text"] - 1)
-        is_small = (file.size or 0) <= room * max(plain_bytes, BLOCK_BYTES)
-        return not is_corpus and alike <= room * plain and is_small
+            is_table = bool(re.match(rb"\s*\[\s*\{", head))
+        plain = sum(w for s, w in self._weights.items() if s != own and formats.is_plain(s))
+        # A tree may have more settings, such as `package.json`, than it has code.
+        return not is_corpus and max(self._weights[own], 1) <= plain * (1 if is_table else 10)
 
     @cached_property
-    def _census(self) -> tuple[Counter[str], int]:
-        """How many files each format has, by their names, and the size of the plain ones."""
-        counts: Counter[str] = Counter()
-        plain_bytes = 0
+    def _weights(self) -> Counter[str]:
+        """The files by suffix. Each counts once for every 500 kB that it has begun."""
+        weights: Counter[str] = Counter()
         for file in self.files:
             name = Path(file.name).name
             # A folder of tables has a README too.
-            if file.size and not _PAPERWORK.match(name) and not formats.is_called_media(name):
-                counts[format := formats.by_name(name) or "text"] += 1
-                plain_bytes += file.size * (format == "text")
-        return counts, plain_bytes
+            if not _PAPERWORK.match(name) and not formats.is_called_media(name):
+                weights[formats.suffix_of(name)] += math.ceil((file.size or 0) / 500_000)
+        return weights
 
 
 def read_text(

@@ -6,6 +6,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from hfbound._corpus.inputs import (
@@ -18,11 +19,13 @@ from hfbound._corpus.inputs import (
     record_of,
 )
 from hfbound._corpus.streams import Blocks, ending_with, peek
-from hfbound._native import jsonl_texts, scan_text
+from hfbound._native import json_texts, jsonl_texts, scan_text
 from hfbound.conversion.base.errors import FormatError
 
 _AS_TEXT = "--input-format text reads it as it is"
 _TOO_LONG = f"it is over the limit of {MAX_RECORD_BYTES >> 20} MiB"
+_LOOKAHEAD_BYTES = 8 << 20
+"""A record that Rust cannot finish in so much is unusual."""
 
 # ijson would turn a lone surrogate into "?", and give up at a byte that is not UTF-8. So each is
 # first replaced by noncharacters, which then fail only the record whose text has them.
@@ -93,19 +96,35 @@ def _parse(reading: Reading, line: bytes) -> Record:
     return record_of(value, reading.text_field)
 
 
-def read(blocks: Blocks, source: Input) -> Iterator[Record]:
-    """JSON that is not a record a line. Only one record is in memory at a time."""
-    return source.records("record", _values(blocks, source.name), partial(_checked, source.reading))
+def read(blocks: Blocks, source: Input, records_before: int = 0) -> Iterator[Record]:
+    """JSON that is not a record a line. This is the reference implementation of `texts_of`."""
+    values = _values(blocks, source.name, records_before)
+    return source.records("record", values, partial(_checked, source.reading))
 
 
-def _values(blocks: Blocks, name: str) -> Iterator[tuple[int, object]]:
+def texts_of(blocks: Blocks, source: Input) -> Iterator[list[bytes]]:
+    """Rust reads up to the last record, or to the first unusual one. `read` goes on from there."""
+    head, blocks = peek(blocks, 1024)
+    opening, separator = (b"[", ",") if head.lstrip().startswith(b"[") else (b"", "")
+    rest, count = next(blocks).lstrip().removeprefix(opening), 0
+    for block in chain([b""], blocks):
+        texts, size = json_texts(rest := rest + block, source.reading.text_field, separator)
+        rest, count = rest[size:], count + len(texts)
+        yield texts
+        if len(rest) > _LOOKAHEAD_BYTES:
+            break
+    for text, _ in read(chain([opening + rest], blocks), source, count):
+        yield [text.encode()]
+
+
+def _values(blocks: Blocks, name: str, number: int) -> Iterator[tuple[int, object]]:
     import ijson
 
     head, blocks = peek(blocks, 1024)
-    prefix, number = "item" if head.lstrip().startswith(b"[") else "", 0
+    prefix = "item" if head.lstrip().startswith(b"[") else ""
     try:
-        for number, value in enumerate(_parsed(blocks, ijson.items_coro, prefix), 1):
-            yield number, value
+        for value in _parsed(blocks, ijson.items_coro, prefix):
+            yield (number := number + 1), value
     except (ijson.JSONError, ValueError) as error:  # There is no telling where the next one starts.
         cause = " ".join(str(error).replace("(right here) ------^", "").split())
         raise FormatError(f"{name}, record {number + 1}: bad JSON: {cause} ({_AS_TEXT})") from None

@@ -1,30 +1,50 @@
-//! The texts in JSON Lines. Whatever is unusual is left to the plain reader in Python, which also
-//! words the errors. Strings are read here: `serde_json` would take a third of encoding's time.
+//! The texts in JSON records. Whatever is unusual is left to the plain readers in Python, which also
+//! word the errors. Strings are read here: `serde_json` would take a third of encoding's time.
 
 use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
-/// The texts of some lines, in one buffer.
+/// The texts of some records, in one buffer.
 pub struct Texts {
     pub bytes: Vec<u8>,
-    /// For each line, where its text is; `None` if it is not an object with a string in the field.
-    pub lines: Vec<Option<Range<usize>>>,
+    /// For each record, where its text is; `None` if it is not an object with a string in the field.
+    pub places: Vec<Option<Range<usize>>>,
 }
 
 pub fn texts(mut block: &[u8], field: &str) -> Texts {
-    let (mut bytes, mut lines) = (Vec::with_capacity(block.len() + WINDOW), Vec::new());
+    let (mut bytes, mut places) = (Vec::with_capacity(block.len() + WINDOW), Vec::new());
     while !block.is_empty() {
         let end = memchr::memchr(b'\n', block).map_or(block.len(), |at| at + 1);
         let line = simdutf8::basic::from_utf8(&block[..end]).ok();
-        lines.push(line.and_then(|line| text_in(line, field, &mut bytes)));
+        let found = line.and_then(|line| record(line, field, &mut bytes));
+        places.push(found.and_then(|(text, rest)| skip_blanks(rest).is_empty().then_some(text)));
         block = &block[end..];
     }
-    Texts { bytes, lines }
+    Texts { bytes, places }
 }
 
-fn text_in(line: &str, field: &str, out: &mut Vec<u8>) -> Option<Range<usize>> {
-    let (mut rest, mut text) = (after(line, '{')?, None);
+/// The texts of the records that `block` starts with, and how many bytes those take up.
+///
+/// A record is taken with the `separator` after it, and only if another is seen to follow. So the
+/// caller can go on from there, in the state in which it began.
+pub fn leading_texts(block: &[u8], field: &str, separator: &str) -> (Texts, usize) {
+    let valid = simdutf8::compat::from_utf8(block).map_or_else(|bad| bad.valid_up_to(), str::len);
+    let mut rest = simdutf8::basic::from_utf8(&block[..valid]).unwrap_or_default();
+    let (mut bytes, mut places) = (Vec::with_capacity(valid + WINDOW), Vec::new());
+    while let Some((text, more)) = record(rest, field, &mut bytes)
+        && let Some(next) = skip_blanks(more).strip_prefix(separator)
+        && after(next, '{').is_some()
+    {
+        places.push(Some(text));
+        rest = next;
+    }
+    (Texts { bytes, places }, valid - rest.len())
+}
+
+/// Append the text of the record that `json` starts with. Give where it is, and what follows.
+fn record<'a>(json: &'a str, field: &str, out: &mut Vec<u8>) -> Option<(Range<usize>, &'a str)> {
+    let (mut rest, mut text) = (after(json, '{')?, None);
     loop {
         let start = out.len();
         rest = after(string(rest, out)?, ':')?;
@@ -40,7 +60,7 @@ fn text_in(line: &str, field: &str, out: &mut Vec<u8>) -> Option<Range<usize>> {
         }
         match after(rest, ',') {
             Some(more) => rest = more,
-            None => return text.filter(|_| after(rest, '}').map(skip_blanks) == Some("")),
+            None => return text.zip(after(rest, '}')),
         }
     }
 }

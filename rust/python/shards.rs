@@ -13,6 +13,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(contains, module)?)?;
     module.add_function(wrap_pyfunction!(encode_part, module)?)?;
     module.add_function(wrap_pyfunction!(jsonl_texts, module)?)?;
+    module.add_function(wrap_pyfunction!(json_texts, module)?)?;
     module.add_function(wrap_pyfunction!(scan_text, module)?)
 }
 
@@ -52,15 +53,29 @@ fn encode_part<'py>(
     Ok((ids.into_pyarray(py), score))
 }
 
+type Texts<'py> = Vec<Option<Bound<'py, PyBytes>>>;
+
 /// For each line, the string in its `field`, or `None`.
 #[pyfunction]
-fn jsonl_texts<'py>(
+fn jsonl_texts<'py>(py: Python<'py>, block: &[u8], field: &str) -> PyResult<Texts<'py>> {
+    Ok(as_list(py, run(py, block.len(), |_| Ok(jsonl::texts(block, field)))?))
+}
+
+/// The strings in `field` of the records that `block` starts with, and the size of those records.
+#[pyfunction]
+fn json_texts<'py>(
     py: Python<'py>,
     block: &[u8],
     field: &str,
-) -> PyResult<Vec<Option<Bound<'py, PyBytes>>>> {
-    let jsonl::Texts { bytes, lines } = run(py, block.len(), |_| Ok(jsonl::texts(block, field)))?;
-    Ok(lines.into_iter().map(|line| line.map(|text| PyBytes::new(py, &bytes[text]))).collect())
+    separator: &str,
+) -> PyResult<(Texts<'py>, usize)> {
+    let (texts, size) =
+        run(py, block.len(), |_| Ok(jsonl::leading_texts(block, field, separator)))?;
+    Ok((as_list(py, texts), size))
+}
+
+fn as_list(py: Python<'_>, jsonl::Texts { bytes, places }: jsonl::Texts) -> Texts<'_> {
+    places.into_iter().map(|place| place.map(|text| PyBytes::new(py, &bytes[text]))).collect()
 }
 
 /// How many bytes of `text` are UTF-8, from its start, and how many newlines it has.

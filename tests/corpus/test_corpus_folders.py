@@ -84,6 +84,8 @@ def test_a_source_tree(corpus):
         ({"a.csv": "body\na\n", "b.csv": "body\nb\n", "notes.txt": "a"}, "no field 'text'"),
         ({"a.json": '{"body": "a"}'}, "no field 'text'"),
         (CODE | {"a.csv": "body\n" + "words\n" * 200_000}, "no field 'text'"),
+        (CODE | {f"{n}.json": '[{"body": "a"}]' for n in range(3)}, "no field 'text'"),
+        (CODE | {f"{n}.json": '{"body": "a"}' for n in range(21)}, "no field 'text'"),
         (CODE | {"a.jsonl": '{"body": "a"}'}, "no field 'text'"),
         (CODE | {"a.json": LONG}, "no field 'text'"),
         (CODE | {"a": LONG}, "no field 'text'"),

@@ -6,12 +6,15 @@ import gzip
 import io
 import json
 import lzma
+import random
 import sys
+from functools import partial
 from importlib import import_module
 
 import pytest
 
-from hfbound._corpus import Corpus, files
+from hfbound._corpus import Corpus, files, formats, json_records
+from hfbound._native import json_texts
 from hfbound.errors import FormatError, OptionError
 
 TEXTS = ['Say "hi", then; go', "two\r\nlines\n", "", " café\t€ ", "007", "NA"]
@@ -141,6 +144,43 @@ def test_escapes_in_json(read):
     others = {"id": 2**70, "note": "\ud800", "score": float("nan"), "least": float("-inf")}
     rows = [others | {"body": text} for text in texts]
     assert read("a.json", json.dumps(rows)) == texts
+
+
+def outcome(texts):
+    """The texts up to any error, and its place."""
+    found = []
+    try:
+        found.extend(texts)
+    except FormatError as error:
+        return found, str(error).split(": ")[0]
+    return found, None
+
+
+def test_json_is_read_as_its_reference_reads_it(tmp_path, monkeypatch):
+    rng, path, counts = random.Random(0), tmp_path / "a.json", []
+
+    def counted(*arguments):
+        texts, size = json_texts(*arguments)
+        counts.append(len(texts))
+        return texts, size
+
+    monkeypatch.setattr(json_records, "json_texts", counted)
+    monkeypatch.setattr(json_records, "_LOOKAHEAD_BYTES", 400)
+    monkeypatch.setattr(formats, "HEAD_BYTES", 8)
+    monkeypatch.setattr(files, "BLOCK_BYTES", 50)
+    usual = [*TEXTS, "}, {", '"body": "', "😀" * 20]
+    for _ in range(400):
+        texts = rng.choices(usual * 9 + [None, "\ud800", "long " * 99], k=rng.randrange(40))
+        rows = [{"id": [{"body": "no"}], "body": text} for text in texts]
+        dump = partial(json.dumps, indent=rng.choice([None, 1]), ensure_ascii=rng.random() < 0.5)
+        content = rng.choice([dump(rows), "\n".join(map(dump, rows))])
+        if rng.random() < 0.3:
+            content = content.replace("}, {", rng.choice(["} {", "},, {", "}, 1, {", "}][{"]), 1)
+        path.write_bytes(content.encode(errors="surrogatepass"))
+        corpus = Corpus(path, "body", skip_bad=rng.random() < 0.5, input_format="json")
+        expected = outcome(text for text, _ in corpus.records()), corpus.skipped
+        assert (outcome(corpus), corpus.skipped) == expected, content
+    assert sum(counts) > 2000
 
 
 def zstd(data):
