@@ -34,6 +34,10 @@ fn check(text: &[u8], measure: &mut impl Measure, options: Options) {
         assert_eq!(tokens, measure.count(&text[range.clone()]).unwrap());
         assert!(tokens <= options.budget);
         assert_eq!(cut == Cut::Eof, range.end == text.len());
+        if cut == Cut::Hard {
+            let longer = &text[range.start..char_after(text, range.end)];
+            assert!(measure.count(longer).unwrap() > options.budget);
+        }
         let lossy = |bytes| String::from_utf8_lossy(bytes).replace('\u{FFFD}', "");
         assert_eq!(lossy(&text[..range.end]) + &lossy(&text[range.end..]), lossy(text));
         done = range.end;

@@ -176,6 +176,8 @@ def test_json_is_read_as_its_reference_reads_it(tmp_path, monkeypatch):
         content = rng.choice([dump(rows), "\n".join(map(dump, rows))])
         if rng.random() < 0.3:
             content = content.replace("}, {", rng.choice(["} {", "},, {", "}, 1, {", "}][{"]), 1)
+        if rng.random() < 0.1:
+            content = content.removesuffix("]") + ",]"
         path.write_bytes(content.encode(errors="surrogatepass"))
         corpus = Corpus(path, "body", skip_bad=rng.random() < 0.5, input_format="json")
         expected = outcome(text for text, _ in corpus.records()), corpus.skipped

@@ -178,6 +178,13 @@ def test_a_long_text_has_safe_split_points(tmp_path, kind):
         assert tokenizer.encode_arrays(parts)[0].tolist() == tokenizer.encode_ordinary(text)
 
 
+def test_no_split_point_is_sought_between_joined_words(tmp_path):
+    """A piece ends after a thousand words, counted from a start that the search may not see."""
+    extend(write_base(tmp_path / "base"), tmp_path / "out", [" of the"] * 30, new_tokens=1)
+    find, run = cutter_of(hfbound.load(tmp_path / "out")).find, b" of" * 1500
+    assert find(run) is None and find(run + b", and." * 50) >= len(run)
+
+
 def test_a_file_of_many_documents_needs_its_separator(tmp_path):
     base, file = write_base(tmp_path / "base"), tmp_path / "stories.txt"
     file.write_text(f"\n{END}\n".join(documents()), encoding="utf-8")

@@ -280,6 +280,7 @@ def test_joins_against_random_patterns():
             return rng.choice(["a", "b", "c", "[ab]", "[^a]", "d"])
         a, b = pattern(depth - 1), pattern(rng.randrange(depth))
         forms = "AB (?:A|B) (?:A)+ (?:A)?B (?:A){1,2} A(?=B) A(?!B) (?!B)A (?>A)B A$ (?:A)*?B"
+        forms += r" A\Z (?m:A$)"
         return rng.choice(forms.split()).translate({ord("A"): a, ord("B"): b})
 
     tried = 0
