@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from hfbound.conversion.base.errors import TextError
 from hfbound.conversion.description import Description, Token
-from hfbound.conversion.folder.config import role_token
+from hfbound.conversion.folder.config import role_token, stop_ids
 from hfbound.conversion.formats.stock import steps_of
 
 if TYPE_CHECKING:
@@ -18,6 +18,15 @@ if TYPE_CHECKING:
     Arrays = tuple[NDArray[np.uint32], NDArray[np.int64]]
 
 Span = tuple[int, int]
+
+# What the well-known models end a document with, where their chat versions end a turn otherwise.
+_END_OF_TEXT = (
+    "<|endoftext|>",
+    "<|end_of_text|>",
+    "</s>",
+    "<eos>",
+    "<\uff5cend▁of▁sentence\uff5c>",
+)
 
 
 class AnyTokenizer(ABC):
@@ -111,6 +120,22 @@ class AnyTokenizer(ABC):
         """The id of the token that has a role, such as `eos_token`."""
         token = role_token(self.config, role, self.special_tokens)
         return self.token_to_id(token) if token else None
+
+    def eos_candidates(self) -> dict[int, str]:
+        """Each id that might end a document, and what says so."""
+        special = self.special_tokens
+        found = stop_ids(self.config, special)
+        if (own := self.role_id("eos_token")) is not None:  # It need not be a special token.
+            found.setdefault(own, "the tokenizer's eos_token")
+        usual = {special[token]: "by its name" for token in _END_OF_TEXT if token in special}
+        if own not in usual or "eos_token" not in self.config:
+            found |= {id_: why for id_, why in usual.items() if id_ not in found}
+        return {id_: why for id_, why in found.items() if 0 <= id_ < self.vocab_size}
+
+    def ends_of_text(self, chosen: int | None = None) -> list[str]:
+        """The tokens that a text file might have between its documents."""
+        ids = {*self.eos_candidates(), chosen}
+        return [token["content"] for id_, token in self.added_tokens.items() if id_ in ids]
 
     def steps(self, part: str) -> list[dict[str, Any]]:
         """The components of the `normalizer`, `pre_tokenizer` or `decoder`, out of any Sequence."""

@@ -10,7 +10,7 @@ from hfbound._shards import count as counting
 from hfbound._shards import decoding, writer
 from hfbound._shards.count import Count
 from hfbound._shards.reader import TokenDataset
-from hfbound._shards.settings import end_of_text_tokens, settings_of, tokenizer_from
+from hfbound._shards.settings import settings_of, tokenizer_from
 from hfbound.conversion.base.files import StrPath
 
 __all__ = ["Count", "TokenDataset", "count", "decode", "write"]
@@ -55,7 +55,7 @@ def write(
     shape = (format, dtype, shard_tokens, bos, eos, match_special)
     settings = settings_of(loaded, documents.reading, *shape)
     if not match_special:
-        documents = Corpus(documents, eos=end_of_text_tokens(loaded, settings.eos_id))
+        documents = Corpus(documents, eos=loaded.ends_of_text(settings.eos_id))
     return writer.write(documents, loaded, folder, settings, threads, overwrite).document()
 
 

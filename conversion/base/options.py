@@ -85,6 +85,11 @@ def one_of(name: str, value: Any, choices: Sequence[Any]) -> Any:
     raise OptionError(f"{name} is one of {', '.join(map(str, choices))}, not {value!r}")
 
 
+def thread_count(threads: int | None) -> int | None:
+    """None stands for every core."""
+    return None if threads is None else whole_number("threads", threads, 1)
+
+
 def whole_number(name: str, value: Any, least: int = 0, most: int = NO_LIMIT) -> int:
     """An int, or text such as `25M` or `1.5GB`. Units count in thousands, but `32Ki` is 32,768."""
     number = value

@@ -4,6 +4,7 @@ Wherever a token forms, the merges inside it happen as they do when its bytes ar
 So of all the pairs that make a token, only one ever joins, and ranks can be turned into merges.
 """
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,8 +12,9 @@ from itertools import chain
 from math import inf
 from typing import Any, ClassVar
 
-from hfbound.conversion.base.alphabet import ALPHABET
+from hfbound.conversion.base.alphabet import ALPHABET, byte_decode
 from hfbound.conversion.description.model import Model, Pair, bytes_without_token
+from hfbound.conversion.description.superbpe import COLON_SPACE, MAX_WORDS, count_words
 
 _WORTH_THE_LIBRARY = 10_000
 
@@ -63,6 +65,19 @@ class Merges(Model):
 
     def facts(self) -> dict[str, Any]:
         return {"merges": len(self.merges), "losses": self.losses}
+
+    def training_options(self) -> dict[str, Any]:
+        tokens = [byte_decode(token) for token in dict.fromkeys(map("".join, self.merges))]
+        # The second pass began with the first token that goes on from a letter to another word.
+        spanning = (rank for rank, token in enumerate(tokens) if re.search(rb"[A-Za-z,] \S", token))
+        late = tokens[next(spanning, len(tokens)) :]
+        options = {"kind": "superbpe", "flat": True}
+        options |= {"vocab_size": 256 + len(tokens) - len(late), "supermerges": len(late)}
+        if not late:  # Its own split already cuts text into words.
+            return options | {"pattern": "none", "max_words": 0, "allow_colon_space": True}
+        if max(map(count_words, late)) > MAX_WORDS:
+            options["max_words"] = 0
+        return options | {"allow_colon_space": any(COLON_SPACE.encode() in token for token in late)}
 
 
 @dataclass

@@ -69,6 +69,12 @@ class Model(ABC):
         return []
 
     @property
+    def is_plain_bpe(self) -> bool:
+        """Whether all that it does is join neighbours inside a word, and never undo that."""
+        does_more = self.word_joins or self.passing_tokens or self.normalises or self.keeps_score
+        return not (does_more or self.is_greedy)
+
+    @property
     def takes_whole_words(self) -> bool:
         """Whether a word that is a token is that token, even if no merge leads there."""
         return False

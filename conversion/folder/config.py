@@ -127,7 +127,7 @@ def read_config(folder: Path, post_processor: Any = None) -> dict[str, Any]:
         **_ids_in(model, layout.MODEL_CONFIG_FILE),
         layout.ADDED_TOKENS_FILE: ids_of([added[text] for text in added if not is_spare(text)]),
     }
-    return config | _chat_templates(folder)
+    return config | _read_chat_templates(folder)
 
 
 def _read_finished(file: Path) -> dict[str, Any]:
@@ -186,7 +186,7 @@ def ids_of(value: Any) -> list[int]:
     return [value] if type(value) is int and value >= 0 else []
 
 
-def _chat_templates(folder: Path) -> dict[str, Any]:
+def _read_chat_templates(folder: Path) -> dict[str, Any]:
     named = sorted(folder.glob(f"{layout.CHAT_TEMPLATE_FOLDER}/*.jinja"))
     templates = {path.stem: read_text(path) for path in named}
     if exists(default := folder / layout.CHAT_TEMPLATE_FILE):
@@ -207,6 +207,14 @@ def role_token(config: dict[str, Any], role: str, special_tokens: dict[str, int]
     """The token that has a role, such as `eos_token`: by the config, its name or other files."""
     token = token_text((_unnamed_roles(config, special_tokens) | config).get(role))
     return str(token) if token else None
+
+
+def chat_templates(config: dict[str, Any]) -> dict[str, str]:
+    """The chat templates by name. transformers keeps one text, a dict, or a list of entries."""
+    templates = config.get("chat_template")
+    if isinstance(templates, list):
+        return {entry["name"]: entry["template"] for entry in templates}
+    return {"default": templates} if isinstance(templates, str) else dict(templates or {})
 
 
 def stop_ids(config: dict[str, Any], special_tokens: dict[str, int]) -> dict[int, str]:

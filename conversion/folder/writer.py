@@ -62,7 +62,7 @@ def save(
         _replay_journal(folder)
         placement = Placement(tokenizer, folder, overwrite, is_edit)
         settings = dict(placement.settings)
-        files = placement.changes(_chat_template_files(settings.pop("chat_template", None)))
+        files = placement.changes(_take_chat_templates(settings))
         if portable := _choose(tokenizer, target, allow_differences):
             is_exact = not portable.differences
             files |= _portable_files(description, portable.document, settings, is_exact)
@@ -82,7 +82,7 @@ def save(
 def save_bpe(description: Description, given: dict[str, Any], folder: Path) -> None:
     """Write byte-level BPE with this config into an empty folder, with no card and no engine."""
     settings = config.settings_for(description.special_tokens, given)
-    files = _chat_template_files(settings.pop("chat_template", None))
+    files = _take_chat_templates(settings)
     files |= _portable_files(description, stock.to_document(description), settings, True)
     write_files({folder / name: str(content) for name, content in files.items()})
 
@@ -196,10 +196,10 @@ def _portable_files(
     return files
 
 
-def _chat_template_files(templates: Any) -> Changes:
-    if isinstance(templates, list):
-        templates = {entry["name"]: entry["template"] for entry in templates}
-    named = {"default": templates} if isinstance(templates, str) else dict(templates or {})
+def _take_chat_templates(settings: dict[str, Any]) -> Changes:
+    """Move them out of the settings, into files of their own."""
+    named = config.chat_templates(settings)
+    settings.pop("chat_template", None)
     files: Changes = {layout.CHAT_TEMPLATE_FILE: named.pop("default")} if "default" in named else {}
     for name, template in named.items():
         if not name.replace("-", "_").isidentifier():

@@ -11,7 +11,6 @@ from hfbound._protocol import AnyTokenizer
 from hfbound._tokenizer import as_tokenizer
 from hfbound.conversion.base.display import progress
 from hfbound.conversion.base.errors import FormatError, LimitError, OptionError
-from hfbound.conversion.folder.config import role_token
 
 _BATCH_BYTES = 4 << 20
 _MAX_GROUPS = 10_000
@@ -35,8 +34,7 @@ def compare(
     ['word.model', 'boundless.model']
     """
     loaded = _loaded(tokenizers)
-    ends = [role_token(each.config, "eos_token", each.special_tokens) for each in loaded]
-    corpus = Corpus(corpus, eos=list(filter(None, ends)), **reading)
+    corpus = Corpus(corpus, eos=[end for each in loaded for end in each.ends_of_text()], **reading)
     candidates = list(map(Candidate, loaded))
     groups: dict[str, Group] = {}
     passages = Passages()

@@ -18,7 +18,7 @@ import regex
 from hfbound._compare.tally import MAX_EXAMPLES, Candidate
 from hfbound._protocol import AnyTokenizer
 from hfbound.conversion.base.display import counted, printable
-from hfbound.conversion.folder.config import role_token
+from hfbound.conversion.folder.config import chat_templates, role_token
 
 Check = dict[str, Any]
 """A `figure`, which is None if it cannot be had, the same in words as `summary`, and `examples`."""
@@ -126,12 +126,9 @@ def _broken(
 
 
 def _broken_chats(tokenizer: AnyTokenizer, answers: list[str]) -> Check:
-    if not (template := tokenizer.config.get("chat_template")):
+    templates = chat_templates(tokenizer.config)
+    if not (template := templates.get("default") or next(iter(templates.values()), None)):
         return _result(None, "it has no chat template")
-    if isinstance(template, list):
-        template = {each["name"]: each["template"] for each in template}
-    if isinstance(template, dict):
-        template = template.get("default") or next(iter(template.values()))
     from transformers.utils.chat_template_utils import render_jinja_template
 
     roles = {

@@ -73,9 +73,7 @@ def extend(
     if not tokenizer_only and find_spec("torch") is None:
         raise missing_extra("torch", "torch").at("without --tokenizer-only")
     source, target = Base(base), Path(out).expanduser()
-    settings = source.tokenizer.config
-    stops = config.stop_ids(settings, source.tokenizer.special_tokens)
-    ends = [token["content"] for id_, token in source.description.tokens.items() if id_ in stops]
+    settings, ends = source.tokenizer.config, source.tokenizer.ends_of_text()
     texts = Corpus(corpus, text_field, skip_bad, encoding, input_format, separator, ends)
     caps = Options(texts, max_bytes=max_bytes, progress=progress)
     # A stream has no size, so no run on one can be known for a repeat.

@@ -13,6 +13,7 @@ from hfbound._native import cores
 from hfbound._protocol import AnyTokenizer
 from hfbound.conversion.base.errors import LimitError, OptionError
 from hfbound.conversion.base.files import StrPath
+from hfbound.conversion.base.options import thread_count
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -47,7 +48,7 @@ class Counter:
         threads: int | None = None,
     ) -> None:
         self._tokenizer, self._special, self._raw = tokenizer, special, raw
-        self._by_documents, self._threads = by_documents, threads or cores()
+        self._by_documents, self._threads = by_documents, thread_count(threads) or cores()
         self._whole = WHOLE_BYTES if tokenizer.core else WHOLE_BYTES // 4
 
     def ids(self, file: File) -> Iterator[list[int]]:
@@ -141,9 +142,7 @@ def count(
     if raw and by_documents:
         raise OptionError("--raw takes each file's bytes as one text, and has no records")
     if by_documents and not match_special:
-        from hfbound._shards.settings import end_of_text_tokens
-
-        reading["eos"] = end_of_text_tokens(tokenizer)
+        reading["eos"] = tokenizer.ends_of_text()
     walker = Walker(as_git=True, use_ignores=ignore)
     corpus = Corpus(list(dict.fromkeys(paths)), walker=walker, **reading)
     return Counter(tokenizer, match_special, raw, by_documents, threads).counts(corpus), corpus

@@ -11,7 +11,6 @@ from hfbound._shards.manifest import Settings
 from hfbound._tokenizer import as_tokenizer
 from hfbound.conversion.base.errors import HfboundWarning, OptionError
 from hfbound.conversion.base.options import one_of, whole_number
-from hfbound.conversion.folder.config import stop_ids
 
 MAX_SHARD_TOKENS = 10**9
 """Twice this still fits the 32-bit lengths of Megatron's index."""
@@ -19,27 +18,12 @@ MAX_SHARD_TOKENS = 10**9
 Mark = int | str | None
 """A choice of BOS or EOS: "default", "auto", "none" or None, a special token, or an id."""
 
-# What the well-known models end a document with, where their chat versions end a turn otherwise.
-_END_OF_TEXT = (
-    "<|endoftext|>",
-    "<|end_of_text|>",
-    "</s>",
-    "<eos>",
-    "<\uff5cend▁of▁sentence\uff5c>",
-)
-
 
 def tokenizer_from(given: object) -> AnyTokenizer:
     """From a path, a hub id or an object, with a name for the manifest."""
     tokenizer = as_tokenizer(given)
     tokenizer.name = tokenizer.name or f"a {type(given).__name__} object"
     return tokenizer
-
-
-def end_of_text_tokens(tokenizer: AnyTokenizer, chosen: int | None = None) -> list[str]:
-    """The tokens that a text file might have between its documents."""
-    ids = {*_eos_candidates(tokenizer), chosen}
-    return [token for token, id_ in tokenizer.special_tokens.items() if id_ in ids]
 
 
 def settings_of(
@@ -111,7 +95,7 @@ def _own_bos(tokenizer: AnyTokenizer, is_asked_for: bool) -> int | None:
 
 
 def _own_eos(tokenizer: AnyTokenizer) -> int | None:
-    candidates = _eos_candidates(tokenizer)
+    candidates = tokenizer.eos_candidates()
     if len(candidates) > 1:
         choices = " or ".join(
             f"{name_of(tokenizer, id_)} ({why})" for id_, why in candidates.items()
@@ -121,18 +105,6 @@ def _own_eos(tokenizer: AnyTokenizer) -> int | None:
             "pretraining used, which is seldom the one that ends a chat's turn"
         )
     return next(iter(candidates), None)
-
-
-def _eos_candidates(tokenizer: AnyTokenizer) -> dict[int, str]:
-    """Each id that might end a document, and what says so."""
-    special = tokenizer.special_tokens
-    found = stop_ids(tokenizer.config, special)
-    if (own := tokenizer.role_id("eos_token")) is not None:  # It need not be a special token.
-        found.setdefault(own, "the tokenizer's eos_token")
-    usual = {special[token]: "by its name" for token in _END_OF_TEXT if token in special}
-    if own not in usual or "eos_token" not in tokenizer.config:
-        found |= {id_: why for id_, why in usual.items() if id_ not in found}
-    return {id_: why for id_, why in found.items() if 0 <= id_ < tokenizer.vocab_size}
 
 
 def name_of(tokenizer: AnyTokenizer, id_: int) -> str:

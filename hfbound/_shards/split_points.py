@@ -26,7 +26,6 @@ from hfbound.conversion.base import patterns
 from hfbound.conversion.base.alphabet import byte_decode
 from hfbound.conversion.description import (
     Description,
-    Merges,
     Model,
     Phrases,
     Splitter,
@@ -187,8 +186,7 @@ def _engine_rules(
         raise _NoCuts
     if splitter and splitter.add_prefix_space:
         cutter.conditions.append(_before_lone_space)
-    if isinstance(model, Merges):
-        _missing_byte_rules(cutter, model)
+    _missing_byte_rules(cutter, model)
     if model.normalises:
         _normalising_rules(cutter, model, matched)
     if model.frames:
@@ -207,7 +205,7 @@ def _byte_level_rules(cutter: Cutter, tokenizer: AnyTokenizer, model: Model, ste
 
     Where no token lies across it, no merge can join the two sides.
     """
-    if not isinstance(model, Merges):
+    if not model.is_plain_bpe:
         raise _NoCuts
     normalizers = tokenizer.steps("normalizer")
     library = _library_pipeline(normalizers, steps.steps)
@@ -215,7 +213,7 @@ def _byte_level_rules(cutter: Cutter, tokenizer: AnyTokenizer, model: Model, ste
     _missing_byte_rules(cutter, model)
     cutter.tokens = Tokens(map(byte_decode, model.vocab))
     # With `ignore_merges`, half a word might be a token that the merges do not reach.
-    if model.ignore_merges or cutter.must_end_word:
+    if model.takes_whole_words or cutter.must_end_word:
         cutter.checks.append(_ends_library_word(cutter, library))
 
 
@@ -231,7 +229,7 @@ def _library_pipeline(normalizers: list[_Step], steps: list[_Step]) -> Any:
     return tokenizers.Tokenizer.from_str(json.dumps(document))
 
 
-def _missing_byte_rules(cutter: Cutter, model: Merges) -> None:
+def _missing_byte_rules(cutter: Cutter, model: Model) -> None:
     """A byte that has no token is dropped, and its neighbours can then merge."""
     missing, normalise = set(model.missing_bytes), cutter.normalise or str
     if missing:

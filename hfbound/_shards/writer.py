@@ -31,6 +31,7 @@ from hfbound._shards.manifest import (
 from hfbound._shards.reader import Shard
 from hfbound.conversion.base.display import progress
 from hfbound.conversion.base.errors import FormatError, OptionError
+from hfbound.conversion.base.options import thread_count
 
 MAX_SHARD_DOCUMENTS = 1 << 22
 """A shard's offsets stay in memory until it ends."""
@@ -47,8 +48,7 @@ def write(
     rank: int | None = None,
 ) -> Manifest:
     """Encode what `out` still lacks."""
-    if threads is not None and threads < 1:
-        raise OptionError(f"threads must be at least 1, not {threads}")
+    threads = thread_count(threads) or cores()
     folder = Folder(out, tokenizer, rank)
     folder.keep_apart(corpus)
     # An iterable's size is only an estimate.
@@ -61,7 +61,7 @@ def write(
         done = sum(entry.bytes or 0 for entry in manifest.inputs[: start.place.input])
         documents = Documents(tokenizer, settings)
         with (
-            Threads(threads or cores(), spare=20) as pool,
+            Threads(threads, spare=20) as pool,
             progress("encoding", corpus.size) as bar,
         ):
 

@@ -29,6 +29,7 @@ from hfbound.conversion.base.errors import (
     UnsupportedError,
 )
 from hfbound.conversion.base.files import StrPath, decode_text, parse_json
+from hfbound.conversion.base.options import thread_count
 from hfbound.conversion.base.writing import write_files
 from hfbound.conversion.description import Description, Steps, Token
 from hfbound.conversion.description.splitter import saved_splitter, splitter_from
@@ -237,7 +238,7 @@ class Tokenizer(AnyTokenizer):
         """
         if isinstance(texts, str | bytes):
             raise TypeError("expected a list of texts, not one text")
-        return self.core.encode_arrays(list(texts), _checked(threads), not special)
+        return self.core.encode_arrays(list(texts), thread_count(threads), not special)
 
     def encode_arrow(self, column: Any, threads: int | None = None) -> Any:
         """An Arrow column of strings as Arrow lists of their ordinary ids. Nulls stay null.
@@ -249,7 +250,7 @@ class Tokenizer(AnyTokenizer):
         """
         from hfbound._tokenizer.arrow import encode_column
 
-        return encode_column(self.core, column, _checked(threads))
+        return encode_column(self.core, column, thread_count(threads))
 
     def count(self, text: str | bytes, special: bool = False) -> int:
         """The number of ordinary tokens in `text`."""
@@ -643,9 +644,3 @@ class Tokenizer(AnyTokenizer):
     def save(self, path: StrPath, pretty: bool = True) -> None:
         """Write the native `tokenizer.json` alone; `save_pretrained` writes a whole folder."""
         write_files({Path(path): self.to_str(pretty)})
-
-
-def _checked(threads: int | None) -> int | None:
-    if threads is not None and threads < 1:
-        raise OptionError(f"threads must be at least 1, not {threads}")
-    return threads

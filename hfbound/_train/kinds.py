@@ -59,11 +59,10 @@ def flat(mix: Mix, options: Options, outputs: Outputs, steps: Steps | None = Non
     )
     description = compiled.learn(trainer, mix, options, lambda f: Description(Merges(**f), steps))
     model = description.model
-    assert isinstance(model, Merges)
     warn_if_smaller(model.size, planned.learnt)
     for size in options.checkpoints or ():
         if size <= model.size:  # Each merge makes one token, so a smaller model is a prefix.
-            start = Merges(model.vocab[:size], model.merges[: size - 256])
+            start = Merges(model.vocab[:size], model.as_merges()[: size - 256])
             outputs.checkpoint(Description(start, steps))
     return description
 

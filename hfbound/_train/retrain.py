@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
@@ -21,8 +20,8 @@ from hfbound.conversion.added import without
 from hfbound.conversion.base.alphabet import byte_decode, is_byte_encoded
 from hfbound.conversion.base.display import progress
 from hfbound.conversion.base.errors import HfboundWarning, OptionError
-from hfbound.conversion.description import Description, Merges, Splitter, Steps, Token, token_entry
-from hfbound.conversion.description.superbpe import COLON_SPACE, MAX_WORDS, Limits, count_words
+from hfbound.conversion.description import Description, Splitter, Steps, Token, token_entry
+from hfbound.conversion.description.superbpe import Limits
 from hfbound.conversion.folder.config import TRAINING
 from hfbound.conversion.formats.stock import component_of
 
@@ -130,34 +129,16 @@ def _own_tokens(kind: str) -> set[str]:
 
 def _options_like(description: Description) -> dict[str, Any]:
     model, splitter = description.model, description.splitter
-    if isinstance(model, Merges):
-        return _flat_like(model, description.size - len(description.tokens))
     options = model.training_options()
     # A SentencePiece model counts among its pieces the special tokens that were asked for.
     inside = {text for text, id_ in description.special_tokens.items() if id_ < len(model.vocab)}
     if options["kind"] in OWN_ROLES:
         options["vocab_size"] -= len(inside - _own_tokens(options["kind"]))
-    if model.splits_words:
+    if model.splits_words and not options.get("flat"):  # A flat model keeps its own split.
         options["pattern"] = splitter.pattern if isinstance(splitter, Splitter) else WHOLE_TEXT
         if isinstance(splitter, Splitter) and splitter.script_pattern:
             options |= {"script_pattern": splitter.script_pattern, "scripts": splitter.scripts}
     return options
-
-
-def _flat_like(model: Merges, size: int) -> dict[str, Any]:
-    """The options for `size` tokens like this model's, if its own split is kept."""
-    tokens = [byte_decode(token) for token in dict.fromkeys(map("".join, model.merges))]
-    # The second pass began with the first token that goes on from a letter to another word.
-    spanning = (rank for rank, token in enumerate(tokens) if re.search(rb"[A-Za-z,] \S", token))
-    size = max(size, 256)
-    late = tokens[next(spanning, len(tokens)) :][: size - 256]
-    options = {"kind": "superbpe", "flat": True}
-    options |= {"vocab_size": size - len(late), "supermerges": len(late)}
-    if not late:  # Its own split already cuts text into words.
-        return options | {"pattern": "none", "max_words": 0, "allow_colon_space": True}
-    if max(map(count_words, late)) > MAX_WORDS:
-        options["max_words"] = 0
-    return options | {"allow_colon_space": any(COLON_SPACE.encode() in token for token in late)}
 
 
 def _limits_of(old: Tokenizer) -> dict[str, Any]:

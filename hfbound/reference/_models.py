@@ -9,7 +9,15 @@ from typing import Any
 import regex
 
 from hfbound.conversion.base.alphabet import byte_encode
-from hfbound.conversion.description import Boundless, Merges, Phrases, Pieces, Ranks, Splitter
+from hfbound.conversion.description import (
+    Boundless,
+    Merges,
+    Model,
+    Phrases,
+    Pieces,
+    Ranks,
+    Splitter,
+)
 from hfbound.conversion.description.merges import MergeList, join_tokens
 from hfbound.conversion.description.pieces import float32
 from hfbound.conversion.splitting import split
@@ -17,13 +25,12 @@ from hfbound.conversion.splitting import split
 _RECENTRE_BEYOND = 100_000
 
 
-class PlainMerges:
-    """Byte-level BPE: by a list of merges, as in `tokenizers`, or by ranks, as in tiktoken."""
+class PlainRanks:
+    """Byte-level BPE by ranks, as in tiktoken."""
 
-    def __init__(self, model: Merges | Ranks, splitter: Splitter | None) -> None:
+    def __init__(self, model: Model, splitter: Splitter | None) -> None:
         self.model, self.splitter = model, splitter
         self.ids = {token: id_ for id_, token in enumerate(model.vocab) if token}
-        self.merges = MergeList(model.as_merges()) if isinstance(model, Merges) else None
         self.word_ids = lru_cache(maxsize=1 << 16)(self._word_ids)
 
     def __call__(self, text: str) -> list[int]:
@@ -34,8 +41,21 @@ class PlainMerges:
         if self.model.takes_whole_words and word in self.ids:
             return [self.ids[word]]
         word = "".join(byte for byte in word if byte in self.ids)  # The other bytes are dropped.
-        parts = self.merges.encode(word) if self.merges else join_tokens(word, self.ids)
-        return [self.ids[part] for part in parts]
+        return [self.ids[part] for part in self.join(word)]
+
+    def join(self, word: str) -> list[str]:
+        return join_tokens(word, self.ids)
+
+
+class PlainMerges(PlainRanks):
+    """Byte-level BPE by a list of merges, as in `tokenizers`."""
+
+    def __init__(self, model: Merges, splitter: Splitter | None) -> None:
+        super().__init__(model, splitter)
+        self.merges = MergeList(model.as_merges())
+
+    def join(self, word: str) -> list[str]:
+        return self.merges.encode(word)
 
 
 def merge(tokens: Sequence[str], left: str, right: str) -> list[str]:
@@ -222,5 +242,5 @@ REFERENCES: dict[type, Callable[[Any, Any], Callable[..., list[int]]]] = {
     Merges: PlainMerges,
     Phrases: PlainPhrases,
     Pieces: PlainPieces,
-    Ranks: PlainMerges,
+    Ranks: PlainRanks,
 }
