@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from hfbound.conversion.base import patterns
 
-_PREFIX_SPACE = {
+PREFIX_SPACE = {
     "type": "Metaspace",
     "replacement": " ",
     "prepend_scheme": "always",
@@ -65,13 +65,13 @@ class Steps:
     @property
     def add_prefix_space(self) -> bool:
         """Whether a text that does not start with a space gets one before it is cut."""
-        return any(step == _PREFIX_SPACE or step.get("add_prefix_space") for step in self.steps)
+        return any(step == PREFIX_SPACE or step.get("add_prefix_space") for step in self.steps)
 
     def with_prefix_space(self, on: bool) -> "Steps":
         """A copy that adds the space, or does not."""
-        *earlier, byte_level = (step for step in self.steps if step != _PREFIX_SPACE)
+        *earlier, byte_level = (step for step in self.steps if step != PREFIX_SPACE)
         if on and earlier:  # ByteLevel's own option would add a space to every piece.
-            return Steps([dict(_PREFIX_SPACE), *earlier, byte_level])
+            return Steps([dict(PREFIX_SPACE), *earlier, byte_level])
         return Steps([*earlier, {**byte_level, "add_prefix_space": on}])
 
     def canonical(self) -> "Steps":

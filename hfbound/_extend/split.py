@@ -25,7 +25,6 @@ Boundary = tuple[int, int]
 # Oniguruma gives up on a match that backtracks ten million times, and each word costs it a few
 # steps. So a piece ends after a thousand words.
 _MAX_JOINS = 999
-_PREFIX = {"type": "Metaspace", "replacement": " ", "prepend_scheme": "always", "split": False}
 
 
 def uncrossed_boundaries(tokens: list[bytes]) -> set[Boundary]:
@@ -50,9 +49,7 @@ class Joiner:
 
     def split(self, boundaries: Iterable[Boundary]) -> Steps:
         """The base's split without its cuts at these boundaries. Only its last pattern changes."""
-        *steps, byte_level = self.base.steps
-        if self.base.add_prefix_space:
-            steps.append(_PREFIX)  # After our split, ByteLevel would add a space to every piece.
+        *steps, byte_level = self.base.with_prefix_space(False).steps
         if byte_level.get("use_regex", True):
             steps.append(_split_step(BYTE_LEVEL_SPLIT))
         patterns = [index for index, step in enumerate(steps) if step["type"] != "Digits"]
@@ -61,7 +58,8 @@ class Joiner:
             return self.base
         main = steps[patterns[-1]]["pattern"]["Regex"]
         steps[patterns[-1]] = _split_step(self._pattern(main, places))
-        return Steps([*steps, byte_level | {"use_regex": False, "add_prefix_space": False}])
+        joined = Steps([*steps, byte_level | {"use_regex": False}])
+        return joined.with_prefix_space(self.base.add_prefix_space)
 
     def _pattern(self, main: str, places: str) -> str:
         """Nothing after a word can fail, so each word is what `main` alone would have matched."""

@@ -32,6 +32,7 @@ from hfbound.conversion.description import (
     Steps,
     Token,
 )
+from hfbound.conversion.description.splitter import PREFIX_SPACE
 
 _Step = dict[str, Any]
 _Test = Callable[[str, str], bool]
@@ -185,7 +186,7 @@ def _engine_rules(
     if description.components.get("normalizer"):
         raise _NoCuts
     if splitter and splitter.add_prefix_space:
-        cutter.conditions.append(_before_lone_space)
+        cutter.conditions.append(_before_space)
     _missing_byte_rules(cutter, model)
     if model.normalises:
         _normalising_rules(cutter, model, matched)
@@ -345,7 +346,9 @@ def _pre_tokenizer_rules(cutter: Cutter, step: _Step, is_last: bool) -> None:
         if step.get("use_regex", True):
             cutter.patterns.append(_joins(patterns.GPT2_REGEX, "stock"))
         if step["add_prefix_space"]:
-            cutter.conditions.append(_before_lone_space)
+            cutter.conditions.append(_before_space)
+    elif step == PREFIX_SPACE:
+        cutter.conditions.append(_before_space)
     elif kind in _AT_SPACES or (kind == "Metaspace" and is_last):
         cutter.conditions.append(_before_lone_space)
     elif kind == "Digits":
@@ -372,6 +375,11 @@ def _base_pattern(cutter: Cutter, pattern: str) -> str:
     if extended["unjoined"]:
         cutter.patterns.append(_joins(extended["unjoined"], "stock"))
     return _base_pattern(cutter, extended["base"])
+
+
+def _before_space(left: str, right: str) -> bool:
+    """A text that starts with a space gets no prefix space."""
+    return right[0] == " "
 
 
 def _before_lone_space(left: str, right: str) -> bool:

@@ -111,9 +111,10 @@ def test_every_byte_level_bpe_that_loads_is_a_base(tmp_path, kind):
     for text in glued(200):
         ids = new(text).input_ids
         assert expand(report, ids) == old.encode(text).ids, text
-    if kind not in ("scripts", "prefix space"):  # Only the `tokenizers` library runs those.
+    if kind != "scripts":  # Only the `tokenizers` library runs that one.
         ours = hfbound.load(out)
         assert all(ours.encode(text).ids == new(text).input_ids for text in glued(200))
+        assert cutter_of(ours).find("".join(documents(100, seed=3)).encode())
 
 
 def test_a_prompt_that_ends_with_a_line_is_as_safe_as_with_the_base(tmp_path):

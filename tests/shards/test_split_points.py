@@ -204,6 +204,7 @@ BYTE_LEVEL = {
     "gpt2": [pre_tokenizers.ByteLevel(add_prefix_space=False)],
     "prefix space": [pre_tokenizers.ByteLevel(add_prefix_space=True)],
     "prefix space, no split": [pre_tokenizers.ByteLevel(add_prefix_space=True, use_regex=False)],
+    "prefix space as a step": [pre_tokenizers.Metaspace(" ", split=False), split(QWEN), BYTES],
     "qwen": [split(QWEN), BYTES],
     "superbpe": [pre_tokenizers.Digits(), split(r"(?=(\d{3})+(?!\d))"), BYTES],
     "punctuation": [
