@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import torch
@@ -15,10 +16,7 @@ from hfbound._protocol import AnyTokenizer
 from hfbound.conversion.base.display import progress
 from hfbound.conversion.base.errors import InternalError, OptionError
 
-_WINDOWS, _WINDOW_LENGTH = 8, 128
-_WINDOWS_WITH_GRADIENT = 3
-"""More is lost in predicting the new tokens than in reading them. Only reading needs a backward
-pass through the model, so most windows go without one, at half the cost."""
+_WINDOWS, _WINDOW_LENGTH = 6, 128
 _SAMPLED_TOKENS = 5000
 _MEASURED_TOKENS, _MEASURED_LENGTH = 8192, 512
 
@@ -111,7 +109,8 @@ def fit(
 
     table = embedding.weight
     table[new] = torch.stack([table[[ids[0], ids[-1]]].mean(0) for ids in parts.values()])
-    basis, unit = _geometry(model, batches)
+    loss = _Loss(model, counts, new)
+    basis, unit = _geometry(model, batches, loss)
     if model.is_tied:
         inputs = outputs = _Rows(table, parts, counts, _TIED, basis, unit)
     else:
@@ -119,28 +118,29 @@ def fit(
         inputs = _Rows(table, parts, counts, _INPUT, even, even.new_zeros(len(even)))
         outputs = _Rows(head.weight, parts, counts, _OUTPUT, basis, unit)
 
-    generator = torch.Generator().manual_seed(0)
     with progress("fitting", steps, " steps", show=show) as bar:
         for step, ids in zip(range(steps), batches, strict=False):
             rows = {matrix: matrix.rows() for matrix in (inputs, outputs)}
-            with model.reading(new, rows[inputs]):
-                states = model.states(ids[:_WINDOWS_WITH_GRADIENT, :-1])
-                with torch.no_grad():
-                    others = model.states(ids[_WINDOWS_WITH_GRADIENT:, :-1])
-            states, targets = torch.cat([states, others]).flatten(0, 1), ids[:, 1:].flatten()
-
-            sample, offsets = _sample(counts, torch.cat([new, targets]), generator)
-            matrix = head.weight[sample].float()
-            matrix = matrix.index_put((torch.searchsorted(sample, new),), rows[outputs])
-            if head.bias is not None:
-                offsets += head.bias[sample] * model.scale
-            logits, places = states @ matrix.T + offsets, torch.searchsorted(sample, targets)
-            nn.functional.cross_entropy(logits, places, reduction="sum").backward()
-            for each in rows:
-                each.step(pace=min(1, 2 * (1 - step / steps)))  # The second half slows to a stop.
+            vectors = _looked_up(ids[:, :-1], table, new, rows[inputs])
+            vectors.register_hook(_clipped)
+            loss(model.states(ids[:, :-1], vectors), ids[:, 1:], rows[outputs]).backward()
+            for each in rows:  # The rates rise over a few steps, and later fall to nothing.
+                each.step(pace=min((step + 1) / 5, 1, 1.5 * (1 - step / steps)))
             bar.update()
     for each in (inputs, outputs):
         each.table[new] = each.rows().detach().to(each.table.dtype)
+
+
+def _looked_up(ids: Tensor, table: Tensor, new: Tensor, new_rows: Tensor) -> Tensor:
+    """The rows of these ids. Those of the `new` ones, which are in rising order, are given."""
+    found = torch.isin(ids, new)
+    return table[ids].float().index_put((found,), new_rows[torch.searchsorted(new, ids[found])])
+
+
+def _clipped(gradients: Tensor) -> Tensor:
+    """A few positions have gradients fifty times the usual size, and would drown the others."""
+    sizes = gradients.norm(dim=-1, keepdim=True).clamp(1e-12)
+    return gradients * (3 * sizes.median() / sizes).clamp(max=1)
 
 
 def _batches(
@@ -153,32 +153,58 @@ def _batches(
         yield torch.tensor([opening + text[at : at + length].tolist() for at in starts]).to(device)
 
 
-def _sample(counts: Tensor, needed: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-    """The ids for a sampled softmax, and what to add to their logits to make up for the others.
+class _Loss:
+    """The next token's cross entropy, by a sampled softmax.
 
     In a small model, the whole vocabulary's logits cost as much as all its layers.
     """
-    chances = (_SAMPLED_TOKENS * nn.functional.normalize(counts**0.75, 1, 0)).clamp(max=1)
-    chances[needed] = 1
-    draws = torch.rand(len(counts), generator=generator).to(counts.device)
-    ids = (draws < chances).nonzero()[:, 0]
-    return ids, -chances[ids].log()
+
+    def __init__(self, model: LanguageModel, counts: Tensor, new: Tensor) -> None:
+        self.model, self.new, self.generator = model, new, torch.Generator().manual_seed(0)
+        self.chances = (_SAMPLED_TOKENS * nn.functional.normalize(counts**0.75, 1, 0)).clamp(max=1)
+        self.chances[new] = 1
+
+    def __call__(self, states: Tensor, targets: Tensor, new_rows: Tensor) -> Tensor:
+        head, targets = self.model.head, targets.flatten()
+        chances = self.chances.index_fill(0, targets, 1)
+        draws = torch.rand(len(chances), generator=self.generator).to(chances.device)
+        sample = (draws < chances).nonzero()[:, 0]
+        offsets = -chances[sample].log()  # Each id stands in for those that were left out.
+        if head.bias is not None:
+            offsets += head.bias[sample] * self.model.scale
+        logits = states.flatten(0, 1) @ _looked_up(sample, head.weight, self.new, new_rows).T
+        places = torch.searchsorted(sample, targets)
+        return nn.functional.cross_entropy(logits + offsets, places, reduction="sum")
 
 
-def _geometry(model: LanguageModel, batches: Iterator[Tensor]) -> tuple[Tensor, Tensor]:
-    """From a sample of the final states: a basis to train output rows in, and a unit direction.
+def _geometry(
+    model: LanguageModel, batches: Iterator[Tensor], loss: _Loss
+) -> tuple[Tensor, Tensor]:
+    """From a sample of the text: a basis to train output rows in, and a unit direction.
 
-    States spread far more along a few axes than along the rest. The basis shortens the steps along
-    those, so that one learning rate suits all. Every state measures about 1 along the unit
-    direction, so adding that to a row adds 1 to its logit, as a bias would.
+    The loss curves far more along a few axes than along the rest. For an output row those are the
+    axes of the final states, and for a tied one also those of the gradients at the input, as in
+    K-FAC. The basis shortens the steps along them, so that one learning rate suits all. Every state
+    measures about 1 along the unit direction, so adding that to a row adds 1 to its logit.
     """
-    # A window's first state is an outlier in most models.
-    found = [model.states(next(batches)[:, :-1])[:, 1:] for _ in range(3)]
-    states = torch.cat(found).flatten(0, 1).cpu().double()
-    spreads, axes = torch.linalg.eigh(states.T @ states / len(states))
-    floor = 1e-5 * spreads.mean()  # It keeps the direction short enough for half precision.
-    basis = axes / (spreads + 100 * max(spreads.median(), floor)).sqrt()
-    unit = axes @ (states.mean(0) @ axes / (spreads + floor))
+    table, seen = model.embedding.weight, []
+    for ids in islice(batches, math.ceil(4 * table.shape[1] / (_WINDOWS * _WINDOW_LENGTH))):
+        vectors = table[ids[:, :-1]].float().requires_grad_()
+        states = model.states(ids[:, :-1], vectors)
+        loss(states, ids[:, 1:], model.head.weight[loss.new].float()).backward()
+        # A window's first position is an outlier in most models.
+        seen.append(
+            [each.detach()[:, 1:].flatten(0, 1) for each in (states, _clipped(vectors.grad))]
+        )
+    states, gradients = (torch.cat(each).cpu().double() for each in zip(*seen, strict=True))
+
+    spread = states.T @ states / len(states)
+    floor = 1e-5 * spread.diag().mean()  # It keeps the direction short enough for half precision.
+    unit = torch.linalg.solve(spread + floor * torch.eye(len(spread)), states.mean(0))
+    if model.is_tied:
+        spread += gradients.T @ gradients / len(gradients)
+    curvatures, axes = torch.linalg.eigh(spread)
+    basis = axes / (curvatures + 35 * max(curvatures.median(), floor)).sqrt()
     return basis.T.float().to(model.device), unit.float().to(model.device)
 
 
@@ -211,7 +237,7 @@ class _Rows:
         self.blend = torch.tensor(blend, device=table.device, requires_grad=True)
         self.adam = torch.optim.Adam([self.blend], betas=(0.8, 0.99))
         self.shared = _RowwiseAdagrad(self.features.shape[1], basis, rate=0.06, damping=1e-12)
-        self.own = _RowwiseAdagrad(len(parts), basis, rate=0.08, damping=10)
+        self.own = _RowwiseAdagrad(len(parts), basis, rate=0.14, damping=6)
 
     def rows(self) -> Tensor:
         changes = self.features @ self.shared.values + self.own.values

@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils.hooks import RemovableHandle
 from transformers import (
     MODEL_FOR_CAUSAL_LM_MAPPING,
     AutoConfig,
@@ -145,27 +144,24 @@ class LanguageModel:
     def logits(self, ids: Tensor) -> Tensor:
         return self.model(input_ids=ids, use_cache=False).logits.float()
 
-    def states(self, ids: Tensor) -> Tensor:
-        """What the output layer gets at each position, times `scale`. The layer is skipped."""
+    def states(self, ids: Tensor, vectors: Tensor) -> Tensor:
+        """What the output layer gets at each position, times `scale`. The layer is skipped.
+
+        The `vectors` take the place of the ids' rows in the embedding, gradients and all.
+        """
         seen: list[Tensor] = []
 
         def intercept(_: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
             seen.append(inputs[0])
             return inputs[0][:, :0]
 
-        with self.head.register_forward_pre_hook(intercept), self._quickly():
+        def swap(_: nn.Module, __: object, rows: Tensor) -> Tensor:
+            return vectors.to(rows.dtype, copy=True)  # Some models add their positions in place.
+
+        hook = self.embedding.register_forward_hook(swap)
+        with hook, self.head.register_forward_pre_hook(intercept), self._quickly():
             self.model(input_ids=ids, use_cache=False)
         return seen[0].float() * self.scale
-
-    def reading(self, ids: Tensor, rows: Tensor) -> RemovableHandle:
-        """A context in which these ids, in rising order, have these rows, gradients and all."""
-
-        def swap(_: nn.Module, inputs: tuple[Tensor], vectors: Tensor) -> Tensor:
-            found = torch.isin(inputs[0], ids)
-            own = rows[torch.searchsorted(ids, inputs[0][found])]
-            return vectors.index_put((found,), own.to(vectors.dtype))
-
-        return self.embedding.register_forward_hook(swap)
 
     def _quickly(self) -> torch.autocast:
         """Multiply in bfloat16 on a processor that has instructions for it."""

@@ -2,6 +2,7 @@
 
 import json
 import math
+from types import SimpleNamespace
 
 import pytest
 from bases import contents, documents, stock, write_base
@@ -100,12 +101,14 @@ def test_padding_stays_and_a_named_spare_row_is_kept(tmp_path, rows, grown):
 
 def test_the_sampled_softmax_estimates_the_whole_one(monkeypatch):
     monkeypatch.setattr(fit, "_SAMPLED_TOKENS", 500)
-    generator, counts = torch.Generator().manual_seed(0), 1e4 / torch.arange(1, 5001)
-    logits, needed = torch.randn(5000, generator=generator), torch.tensor([7, 4999])
-    samples = [fit._sample(counts, needed, generator) for _ in range(100)]
-    assert all(len(ids) < 600 and torch.isin(needed, ids).all() for ids, _ in samples)
-    total = sum((logits[ids] + offsets).exp().sum() for ids, offsets in samples) / len(samples)
-    assert total.item() == pytest.approx(logits.exp().sum().item(), rel=0.03)
+    torch.manual_seed(0)
+    head, new = torch.nn.Linear(8, 5000).requires_grad_(False), torch.tensor([7, 4999])
+    loss = fit._Loss(SimpleNamespace(head=head, scale=1), 1e4 / torch.arange(1, 5001), new)
+    states, targets, rows = torch.randn(1, 3, 8), torch.tensor([[7, 20, 4000]]), torch.randn(2, 8)
+    estimates = torch.stack([loss(states, targets, rows) for _ in range(100)])
+    head.weight[new] = rows
+    whole = torch.nn.functional.cross_entropy(head(states[0]), targets[0], reduction="sum")
+    assert estimates.std() > 0 and estimates.mean().item() == pytest.approx(whole.item(), abs=0.1)
 
 
 def test_the_report_gives_what_a_user_would_measure(tmp_path):
