@@ -9,6 +9,7 @@ same text, and a fair comparison.
 
 import argparse
 import re
+from pathlib import Path
 
 import torch
 from datasets import load_dataset
@@ -33,9 +34,9 @@ def optimizer_for(model: PreTrainedModel, rate: float) -> torch.optim.Optimizer:
     groups = [
         {"params": outer.requires_grad_().parameters(), "lr": rate},
         # Adam moves the row of a rare token as far as that of a common one, so rows go slower.
-        {"params": embeddings.requires_grad_().parameters(), "lr": 0.3 * rate},
+        {"params": embeddings.requires_grad_().parameters(), "lr": 0.5 * rate},
     ]
-    return torch.optim.Adam(groups)
+    return torch.optim.Adam(groups, fused=True)
 
 
 def main() -> None:
@@ -45,7 +46,7 @@ def main() -> None:
     parser.add_argument("output")
     parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--batch-size", type=int, default=4)
-    parser.add_argument("--learning-rate", type=float, default=1e-4)
+    parser.add_argument("--learning-rate", type=float, default=2e-4)
     parser.add_argument("--bf16", action="store_true", help="quicker, where the hardware has it")
     parser.add_argument("--cpu", action="store_true")
     args = parser.parse_args()
@@ -71,6 +72,9 @@ def main() -> None:
         report_to="none",
     )
     model = AutoModelForCausalLM.from_pretrained(args.model, dtype="float32")
+    for part in model.modules():
+        if isinstance(part, torch.nn.Dropout):
+            part.p = 0  # No text is seen twice, so dropout would only add noise.
     trainer = Trainer(
         model,
         settings,
@@ -83,6 +87,8 @@ def main() -> None:
     )
     trainer.train()
     trainer.save_model()
+    if (parts := Path(args.model, "new_tokens.json")).is_file():
+        Path(args.output, parts.name).write_bytes(parts.read_bytes())
 
 
 if __name__ == "__main__":

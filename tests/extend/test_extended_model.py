@@ -2,10 +2,12 @@
 
 import json
 import math
+import runpy
 from types import SimpleNamespace
 
 import pytest
 from bases import contents, documents, stock, write_base
+from support import ROOT
 
 import hfbound
 from hfbound._extend import hold_out
@@ -109,6 +111,24 @@ def test_the_sampled_softmax_estimates_the_whole_one(monkeypatch):
     head.weight[new] = rows
     whole = torch.nn.functional.cross_entropy(head(states[0]), targets[0], reduction="sum")
     assert estimates.std() > 0 and estimates.mean().item() == pytest.approx(whole.item(), abs=0.1)
+
+
+def test_the_example_trains_it_further(tmp_path, monkeypatch):
+    pytest.importorskip("accelerate")
+    monkeypatch.setattr(pytest.importorskip("datasets").config, "HF_DATASETS_CACHE", tmp_path / "c")
+    out, corpus, trained = tmp_path / "out", tmp_path / "corpus.jsonl", tmp_path / "trained"
+    extend(write_model(tmp_path / "base", "gpt2", **SMALL | {"num_hidden_layers": 3}), out)
+    corpus.write_text("".join(json.dumps({"text": text}) + "\n" for text in documents()))
+    monkeypatch.setattr("sys.argv", ["", *map(str, (out, corpus, trained)), "--steps=2", "--cpu"])
+    runpy.run_path(str(ROOT / "examples/train_extended.py"), run_name="__main__")
+
+    before, after = (load(folder).state_dict() for folder in (out, trained))
+    changed = {name.split(".c_")[0] for name in before if not before[name].equal(after[name])}
+    assert {"transformer.wte.weight", "transformer.h.0.mlp", "transformer.h.2.mlp"} <= changed
+    assert "transformer.h.1.mlp" not in changed
+    assert contents(trained)["new_tokens.json"] == contents(out)["new_tokens.json"]
+    text = documents(1)[0]
+    assert hfbound.load(trained).encode(text).ids == stock(out).encode(text).ids
 
 
 def test_the_report_gives_what_a_user_would_measure(tmp_path):
