@@ -1,5 +1,6 @@
-//! The texts in JSON records. Whatever is unusual is left to the plain readers in Python, which also
-//! word the errors. Strings are read here: `serde_json` would take a third of encoding's time.
+//! The texts in JSON records. Whatever is unusual is left to the plain readers in Python, which
+//! also word the errors. Strings are read here: `serde_json` would take a third of encoding's
+//! time.
 
 use std::ops::Range;
 
