@@ -1,8 +1,10 @@
 """The `hfbound` command: finding each subcommand, reporting its errors, and writing its output."""
 
+import _thread
 import io
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -45,7 +47,7 @@ class _Commands(click.Group):
     def main(self, *arguments: Any, **options: Any) -> Any:
         # On Windows click would expand `.*` and `$HOME` in any argument. Paths are left to us.
         options["windows_expand_args"] = False
-        with _failures_reported(), whole_writes():
+        with _failures_reported(), _interrupts_kept(), whole_writes():
             return super().main(*arguments, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -70,6 +72,23 @@ def _failures_reported() -> Iterator[None]:
     except MemoryError:
         note("out of memory; `encode -o` reads text of any size as a stream", "error")
         sys.exit(1)
+
+
+@contextmanager
+def _interrupts_kept() -> Iterator[None]:
+    """Python drops a Ctrl-C that lands in a finalizer, such as a lock's. So it is sent again."""
+
+    def hook(unraisable: Any) -> None:
+        if unraisable.exc_type is KeyboardInterrupt:
+            threading.Timer(0.01, _thread.interrupt_main).start()  # By then this hook has returned.
+        else:
+            usual(unraisable)
+
+    usual, sys.unraisablehook = sys.unraisablehook, hook
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -10,7 +10,7 @@ import tracemalloc
 import click
 import pytest
 from click.testing import CliRunner
-from support import run_cli
+from support import run_cli, run_python
 from tiny import FAMILIES, WORDS, write_ranks
 from tiny_tokenizers import write_stock
 
@@ -246,3 +246,25 @@ def test_on_windows_only_paths_are_expanded(run, tmp_path, monkeypatch):
     assert run("count", tmp_path / "*.txt", "--total").stdout == "2\n"
     assert run("encode", tmp_path / "a.*").stdout == run("encode", tmp_path / "b.txt").stdout
     assert given["windows_expand_args"] is False
+
+
+def test_a_ctrl_c_that_lands_in_a_finalizer_still_stops_the_command():
+    script = """
+import click, time
+from hfbound._cli import main
+
+class Lock:
+    def __del__(self):
+        raise KeyboardInterrupt
+
+@click.command()
+def work():
+    Lock()
+    for _ in range(1000):
+        time.sleep(0.01)
+
+main.get_command = lambda *_: work
+main(["work"])
+"""
+    done = run_python("-c", script, check=False)
+    assert (done.returncode, done.stderr) == (130, "hfbound: error: interrupted\n")
