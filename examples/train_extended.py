@@ -74,7 +74,7 @@ def main() -> None:
     model = AutoModelForCausalLM.from_pretrained(args.model, dtype="float32")
     for part in model.modules():
         if isinstance(part, torch.nn.Dropout):
-            part.p = 0  # No text is seen twice, so dropout would only add noise.
+            part.p = 0  # A short run sees little text twice, so dropout would only add noise.
     trainer = Trainer(
         model,
         settings,

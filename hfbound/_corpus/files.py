@@ -63,8 +63,10 @@ class File(Input):
         blocks = self.open()
         if self.format == "text":
             yield from batched(text.documents(blocks, self), long)
-        elif self.format in ("json", "jsonl"):
-            for texts in self._json_texts(blocks, map_):
+        elif self.format == "json":
+            yield from batched(json_records.texts_of(blocks, self), long)
+        elif self.format == "jsonl":
+            for texts in json_records.texts_of_lines(blocks, self, map_):
                 are_short = max(map(len, texts), default=0) <= long
                 yield from [texts] if are_short else batched(texts, long)
         else:
@@ -82,16 +84,14 @@ class File(Input):
                 return tables.read_csv(blocks, self)
             case "json" if with_fields:
                 return json_records.read(blocks, self)
+            case "json":
+                return ((each.decode(), {}) for each in json_records.texts_of(blocks, self))
             case "jsonl" if with_fields:
                 return json_records.read_lines(blocks, self)
-            case "json" | "jsonl":
-                return ((each.decode(), {}) for texts in self._json_texts(blocks) for each in texts)
+            case "jsonl":
+                batches = json_records.texts_of_lines(blocks, self)
+                return ((each.decode(), {}) for texts in batches for each in texts)
         return text.read(blocks, self)
-
-    def _json_texts(self, blocks: Blocks, map_: Map = map) -> Iterator[list[bytes]]:
-        if self.format == "json":
-            return json_records.texts_of(blocks, self)
-        return json_records.texts_of_lines(blocks, self, map_)
 
     def open(self) -> Blocks:
         """Start a pass over its documents, and tell the `format`."""

@@ -102,7 +102,7 @@ def read(blocks: Blocks, source: Input, records_before: int = 0) -> Iterator[Rec
     return source.records("record", values, partial(_checked, source.reading))
 
 
-def texts_of(blocks: Blocks, source: Input) -> Iterator[list[bytes]]:
+def texts_of(blocks: Blocks, source: Input) -> Iterator[bytes]:
     """Rust reads up to the last record, or to the first unusual one. `read` goes on from there."""
     head, blocks = peek(blocks, 1024)
     opening, separator = (b"[", ",") if head.lstrip().startswith(b"[") else (b"", "")
@@ -110,11 +110,11 @@ def texts_of(blocks: Blocks, source: Input) -> Iterator[list[bytes]]:
     for block in chain([b""], blocks):
         texts, size = json_texts(rest := rest + block, source.reading.text_field, separator)
         rest, count = rest[size:], count + len(texts)
-        yield texts
+        yield from texts
         if len(rest) > _LOOKAHEAD_BYTES:
             break
     for text, _ in read(chain([opening + rest], blocks), source, count):
-        yield [text.encode()]
+        yield text.encode()
 
 
 def _values(blocks: Blocks, name: str, number: int) -> Iterator[tuple[int, object]]:

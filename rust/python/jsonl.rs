@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 /// The texts of some records, in one buffer.
 pub struct Texts {
     pub bytes: Vec<u8>,
-    /// For each record, where its text is; `None` if it is not an object with a string in the field.
+    /// For each record, where its text is; `None` if it has no string in the field.
     pub places: Vec<Option<Range<usize>>>,
 }
 
