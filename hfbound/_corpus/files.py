@@ -1,7 +1,6 @@
 """A file or stdin, as documents or as one text. In a folder it is read as it would be by name."""
 
 import codecs
-import math
 import re
 import stat
 import sys
@@ -194,34 +193,41 @@ class Folder:
     def is_stray(self, file: File, head: bytes) -> bool:
         """Whether a table or JSON file is just one more text of a source tree.
 
-        It must lack the text field, and plain files must outweigh those with its suffix. Otherwise
-        it is more likely the corpus, with its text under a name that only the user knows.
+        It must lack the text field, and be outnumbered by plain files. Otherwise it is more likely
+        the corpus, with its text under another name, and only the user knows which.
         """
-        if file.reading.input_format or file.reading.text_field != "text" or not head.strip():
+        reading, called = file.reading, formats.by_name(file.name)
+        if reading.input_format or reading.text_field != "text" or not head.strip():
             return False
-        own = formats.suffix_of(file.name)
-        if file.format == "text" or not own or formats.by_name(file.name) in ("text", "jsonl"):
+        if called in ("text", "jsonl") or "." not in Path(file.name).name:
             return False
         if file.format in ("csv", "tsv"):
-            is_corpus, is_table = tables.has_column(head, "text"), True
-        else:
+            is_corpus, room = tables.has_column(head, "text"), 1
+        elif file.format in ("json", "jsonl"):
             is_lines = file.format == "jsonl" and b"\n" in head.strip()
             is_corpus = is_lines or json_records.has_field(head, "text")
-            is_table = bool(re.match(rb"\s*\[\s*\{", head))
-        plain = sum(w for s, w in self._weights.items() if s != own and formats.is_plain(s))
-        # A tree may have more settings, such as `package.json`, than it has code.
-        return not is_corpus and max(self._weights[own], 1) <= plain * (1 if is_table else 10)
+            # A tree may have more settings, such as `package.json`, than it has code.
+            room = 1 if re.match(rb"\s*\[\s*\{", head) else 10
+        else:
+            return False
+        counts, plain_bytes = self._census
+        # A file such as `a.ipynb` has itself been counted among the plain ones.
+        alike, plain = (counts[called], counts["text"]) if called else (1, counts["text"] - 1)
+        is_small = (file.size or 0) <= room * max(plain_bytes, BLOCK_BYTES)
+        return not is_corpus and alike <= room * plain and is_small
 
     @cached_property
-    def _weights(self) -> Counter[str]:
-        """The files by suffix. Each counts once for every 500 kB that it has begun."""
-        weights: Counter[str] = Counter()
+    def _census(self) -> tuple[Counter[str], int]:
+        """How many files each format has, by their names, and the size of the plain ones."""
+        counts: Counter[str] = Counter()
+        plain_bytes = 0
         for file in self.files:
             name = Path(file.name).name
             # A folder of tables has a README too.
-            if not _PAPERWORK.match(name) and not formats.is_called_media(name):
-                weights[formats.suffix_of(name)] += math.ceil((file.size or 0) / 500_000)
-        return weights
+            if file.size and not _PAPERWORK.match(name) and not formats.is_called_media(name):
+                counts[format := formats.by_name(name) or "text"] += 1
+                plain_bytes += file.size * (format == "text")
+        return counts, plain_bytes
 
 
 def read_text(

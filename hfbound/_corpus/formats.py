@@ -27,16 +27,7 @@ _CONTROLS = bytes([*range(7), *range(14, 26), *range(28, 32)])
 
 def by_name(name: str) -> str | None:
     """The format that the suffix stands for: `jsonl` for `web.ndjson.gz`."""
-    return _BY_SUFFIX.get(suffix_of(name))
-
-
-def suffix_of(name: str) -> str:
-    """Without that of any compression."""
-    return _suffix(_COMPRESSED.sub("", name))
-
-
-def is_plain(suffix: str) -> bool:
-    return _BY_SUFFIX.get(suffix, "text") == "text"
+    return _BY_SUFFIX.get(_suffix(_COMPRESSED.sub("", name)))
 
 
 def _suffix(name: str) -> str:
@@ -82,9 +73,9 @@ def is_binary(name: str, head: bytes, codec: str) -> bool:
     controls = len(sample) - len(sample.translate(None, _CONTROLS))
     # The last character may be cut short.
     is_utf8 = scan_text(head[:HEAD_BYTES])[0] >= min(len(head), HEAD_BYTES - 3)
-    if is_utf8:
-        return controls > len(sample) // 10
-    return controls > len(sample) // 100 or is_called_media(name)
+    if controls > len(sample) // (10 if is_utf8 else 100):
+        return True
+    return (controls > 0 or not is_utf8) and is_called_media(name)
 
 
 def is_bare_utf16(head: bytes) -> bool:

@@ -15,6 +15,7 @@ POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"
 NOISE = random.Random(0).randbytes(3000)
 LONG = "".join(json.dumps({"body": "word " * 8000}) + "\n" for _ in range(3))
 CODE = {"a.py": "one", "lib/b.js": "two"}
+SCRIPTS = {f"{n}.py": "pass" for n in range(20)}
 
 
 @pytest.fixture
@@ -86,6 +87,7 @@ def test_a_source_tree(corpus):
         (CODE | {"a.csv": "body\n" + "words\n" * 200_000}, "no field 'text'"),
         (CODE | {f"{n}.json": '[{"body": "a"}]' for n in range(3)}, "no field 'text'"),
         (CODE | {f"{n}.json": '{"body": "a"}' for n in range(21)}, "no field 'text'"),
+        (SCRIPTS | {"a.csv": "body\n" + "words\n" * 200_000}, "no field 'text'"),
         (CODE | {"a.jsonl": '{"body": "a"}'}, "no field 'text'"),
         (CODE | {"a.json": LONG}, "no field 'text'"),
         (CODE | {"a": LONG}, "no field 'text'"),
@@ -107,6 +109,10 @@ def test_a_source_tree(corpus):
 def test_what_may_be_the_corpus_is_never_dropped_or_taken_raw(files, message, corpus):
     with pytest.raises(FormatError, match=message):
         list(corpus(files))
+
+
+def test_a_picture_is_left_out_even_if_it_is_valid_utf8(corpus):
+    assert list(corpus(CODE | {"a.pgm": b"P5 9 9 127\n" + b"grey" * 20 + b"\0"})) == ["one", "two"]
 
 
 def test_a_wrong_field_is_an_error_in_a_source_tree_too(corpus):
