@@ -130,11 +130,14 @@ def _own_tokens(kind: str) -> set[str]:
 def _options_like(description: Description) -> dict[str, Any]:
     model, splitter = description.model, description.splitter
     options = model.training_options()
+    if options.get("flat"):  # It keeps its own split, and a size that its merges may not tell.
+        size = description.size - len(description.tokens)
+        return options | {"vocab_size": max(size - options["supermerges"], 256)}
     # A SentencePiece model counts among its pieces the special tokens that were asked for.
     inside = {text for text, id_ in description.special_tokens.items() if id_ < len(model.vocab)}
     if options["kind"] in OWN_ROLES:
         options["vocab_size"] -= len(inside - _own_tokens(options["kind"]))
-    if model.splits_words and not options.get("flat"):  # A flat model keeps its own split.
+    if model.splits_words:
         options["pattern"] = splitter.pattern if isinstance(splitter, Splitter) else WHOLE_TEXT
         if isinstance(splitter, Splitter) and splitter.script_pattern:
             options |= {"script_pattern": splitter.script_pattern, "scripts": splitter.scripts}

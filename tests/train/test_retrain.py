@@ -7,6 +7,8 @@ from tokenizers import AddedToken, normalizers, processors, trainers
 
 import hfbound
 from hfbound import HfboundError, HfboundWarning
+from hfbound._train.retrain import _options_like
+from hfbound.conversion.description import Description, Merges
 
 OLD, NEW = prose(60), prose(120, syllables=CYRILLIC)
 
@@ -102,3 +104,9 @@ def test_transformers_keeps_every_byte_however_small_the_size():
     old = hfbound.train(OLD, "boundless", 300).to_transformers()
     with pytest.warns(HfboundWarning, match="larger than asked"):
         assert len(old.train_new_from_iterator(NEW, 100)) == 243
+
+
+def test_a_flat_model_keeps_its_size_even_if_it_lacks_bytes():
+    pairs = [[left, right] for left in "abcdefghijklmnopqrst" for right in "abcdefghijklmnopqrst"]
+    vocab = [*"abcdefghijklmnopqrst", *map("".join, pairs)]
+    assert _options_like(Description(Merges(vocab, pairs)))["vocab_size"] == 420
