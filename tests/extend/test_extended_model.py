@@ -4,6 +4,7 @@ import json
 import math
 import runpy
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from bases import contents, documents, stock, write_base
@@ -107,10 +108,14 @@ def test_the_sampled_softmax_estimates_the_whole_one(monkeypatch):
     head, new = torch.nn.Linear(8, 5000).requires_grad_(False), torch.tensor([7, 4999])
     loss = fit._Loss(SimpleNamespace(head=head, scale=1), 1e4 / torch.arange(1, 5001), new)
     states, targets, rows = torch.randn(1, 3, 8), torch.tensor([[7, 20, 4000]]), torch.randn(2, 8)
+    monkeypatch.setattr(fit, "_looked_up", looked_up := Mock(wraps=fit._looked_up))
     estimates = torch.stack([loss(states, targets, rows) for _ in range(100)])
+    samples, needed = [call.args[0] for call in looked_up.mock_calls], torch.cat([new, targets[0]])
+    assert len(samples) == 100
+    assert all(len(ids) < 600 and torch.isin(needed, ids).all() for ids in samples)
     head.weight[new] = rows
     whole = torch.nn.functional.cross_entropy(head(states[0]), targets[0], reduction="sum")
-    assert estimates.std() > 0 and estimates.mean().item() == pytest.approx(whole.item(), abs=0.1)
+    assert estimates.std() > 0 and estimates.mean().item() == pytest.approx(whole.item(), abs=0.03)
 
 
 def test_the_example_trains_it_further(tmp_path, monkeypatch):
